@@ -1,0 +1,119 @@
+//! Limits on a search, so that a hard history ends in unknown and not in a hang.
+
+use std::time::{Duration, Instant};
+
+/// How much a checker may spend before it answers unknown.
+///
+/// Work and memory are counted by the checker, so they give the same answer on every machine and
+/// inside the simulator. Time is the wall clock, which stands still inside the simulator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    work: u64,
+    memory: usize,
+    time: Option<Duration>,
+}
+
+impl Default for Budget {
+    /// 500 million steps, 1 GiB and no time limit.
+    fn default() -> Self {
+        Self {
+            work: 500_000_000,
+            memory: 1 << 30,
+            time: None,
+        }
+    }
+}
+
+impl Budget {
+    /// Limits the steps of the search. A step takes a few nanoseconds in a release build.
+    #[must_use]
+    pub fn work(mut self, steps: u64) -> Self {
+        self.work = steps;
+        self
+    }
+
+    /// Limits the memory that the search holds, beyond the history and tables of its size.
+    #[must_use]
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.memory = bytes;
+        self
+    }
+
+    /// Limits the wall-clock time.
+    #[must_use]
+    pub fn time(mut self, limit: Duration) -> Self {
+        self.time = Some(limit);
+        self
+    }
+
+    pub(crate) fn start(self) -> Meter {
+        Meter {
+            budget: self,
+            deadline: self
+                .time
+                .and_then(|limit| Instant::now().checked_add(limit)),
+            spent: 0,
+            next_look: 0,
+        }
+    }
+}
+
+/// The budget that ran out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exhausted {
+    Work,
+    Memory,
+    Time,
+}
+
+impl Exhausted {
+    pub fn reason(self) -> String {
+        let budget = match self {
+            Self::Work => "work",
+            Self::Memory => "memory",
+            Self::Time => "time",
+        };
+        format!("the {budget} budget ran out; raise it, or use fewer clients for each key")
+    }
+}
+
+/// A budget being spent.
+pub(crate) struct Meter {
+    budget: Budget,
+    deadline: Option<Instant>,
+    spent: u64,
+    next_look: u64,
+}
+
+impl Meter {
+    const STEPS_BETWEEN_LOOKS_AT_THE_CLOCK: u64 = 4096;
+
+    #[inline]
+    pub fn spend(&mut self, steps: usize) -> Result<(), Exhausted> {
+        self.spent += steps as u64;
+        if self.spent < self.next_look {
+            return Ok(());
+        }
+        if self.spent > self.budget.work {
+            return Err(Exhausted::Work);
+        }
+        if self.deadline.is_some_and(|end| Instant::now() >= end) {
+            return Err(Exhausted::Time);
+        }
+        let next = self.spent + Self::STEPS_BETWEEN_LOOKS_AT_THE_CLOCK;
+        self.next_look = next.min(self.budget.work);
+        Ok(())
+    }
+
+    /// Checks that the search may hold this many bytes in all.
+    pub fn hold(&self, bytes: usize) -> Result<(), Exhausted> {
+        if bytes > self.budget.memory {
+            return Err(Exhausted::Memory);
+        }
+        Ok(())
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.spent
+    }
+}

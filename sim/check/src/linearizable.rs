@@ -1,0 +1,138 @@
+//! Linearizability (Herlihy and Wing, 1990) against any model.
+
+mod config;
+mod machine;
+pub(crate) mod model;
+mod search;
+mod sweep;
+mod timeline;
+
+use std::collections::BTreeMap;
+use std::fmt::{Debug, Write};
+
+use crate::budget::Meter;
+use crate::report::Findings;
+use crate::{Budget, Checker, History, Model, Replica, Report, Tally, Verdict};
+use machine::Machine;
+use timeline::Timeline;
+
+/// Every operation appears to take effect at one instant between its invocation and its
+/// completion, in an order that the [`Model`] allows. Reports `not-linearizable`.
+///
+/// A failed operation is left out. An unknown one takes effect once, at any time after its
+/// invocation, or never.
+#[derive(Clone, Debug)]
+pub struct Linearizable<M> {
+    model: M,
+    budget: Budget,
+}
+
+impl<M> Linearizable<M> {
+    /// Checks against `model`, within the default [`Budget`].
+    pub fn new(model: M) -> Self {
+        Self {
+            model,
+            budget: Budget::default(),
+        }
+    }
+
+    /// Sets the budget, which all keys share.
+    #[must_use]
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.budget = budget;
+        self
+    }
+}
+
+impl<M: Model, State> Checker<M::Op, M::Ret, State> for Linearizable<M> {
+    fn check(&self, history: &History<M::Op, M::Ret>, _: &[Replica<State>]) -> Vec<Report> {
+        let mut objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (index, entry) in history.iter().enumerate() {
+            if !entry.outcome.is_failed() {
+                let call = Call {
+                    index,
+                    invoked: entry.invoked.order,
+                    deadline: entry.deadline(),
+                    op: &entry.op,
+                    ret: entry.outcome.ok(),
+                };
+                objects
+                    .entry(self.model.key(&entry.op))
+                    .or_default()
+                    .push(call);
+            }
+        }
+        let mut meter = self.budget.start();
+        let mut findings = Findings::default();
+        let mut undecided = None;
+        for calls in objects.values() {
+            match search(&self.model, calls, &mut meter) {
+                Ok(None) => {}
+                Ok(Some(refutation)) => {
+                    findings.add("not-linearizable", || refutation.explain(history));
+                }
+                Err(reason) => undecided = undecided.or(Some(reason)),
+            }
+        }
+        let verdict = match (findings.into_verdict(), undecided) {
+            (Verdict::Valid, Some(reason)) => Verdict::Unknown(reason),
+            (verdict, _) => verdict,
+        };
+        let examined = Tally::new(history.acknowledged().count(), "acknowledged operations");
+        vec![Report::new("linearizable", verdict, examined)]
+    }
+}
+
+/// An operation on one object that did not fail.
+#[derive(Debug)]
+pub struct Call<'a, Op, Ret> {
+    /// Its index in the history.
+    pub(crate) index: usize,
+    pub(crate) invoked: u64,
+    /// The order of its completion, or `u64::MAX` if the outcome is unknown.
+    pub(crate) deadline: u64,
+    pub(crate) op: &'a Op,
+    pub(crate) ret: Option<&'a Ret>,
+}
+
+/// Why one object's operations have no legal order.
+#[derive(Debug)]
+pub struct Refutation {
+    pub(crate) reason: String,
+    pub(crate) entries: Vec<usize>,
+}
+
+/// A refutation, none if the object is linearizable, or the reason for not knowing.
+pub(crate) type Decision = Result<Option<Refutation>, String>;
+
+impl Refutation {
+    fn explain<Op: Debug, Ret: Debug>(
+        mut self,
+        history: &History<Op, Ret>,
+    ) -> (String, Vec<usize>) {
+        self.entries.sort_unstable();
+        self.entries.dedup();
+        for &index in &self.entries {
+            let _ = write!(self.reason, "\n  #{index} {}", history.entries[index]);
+        }
+        (self.reason, self.entries)
+    }
+}
+
+/// Decides one object by the general search.
+pub(crate) fn search<M: Model>(
+    model: &M,
+    calls: &[Call<M::Op, M::Ret>],
+    meter: &mut Meter,
+) -> Decision {
+    let (timeline, classes) = Timeline::new(model, calls);
+    let mut machine = Machine::new(model, classes);
+    let run = match timeline.slots {
+        0..=64 => search::run::<1>,
+        65..=256 => search::run::<4>,
+        257..=4096 => search::run::<64>,
+        _ => return Err("more than 4096 operations on one key were in flight at once".into()),
+    };
+    let dead_end = run(&timeline, &mut machine, meter).map_err(|budget| budget.reason())?;
+    Ok(dead_end.map(|dead_end| dead_end.refutation(&timeline, &machine)))
+}
