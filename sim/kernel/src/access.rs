@@ -1,0 +1,121 @@
+//! How code finds the kernel of the run that it is in.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+use std::task::Waker;
+
+use crate::{Halt, Kernel};
+
+pub(crate) struct Shared {
+    pub(crate) kernel: RefCell<Kernel>,
+    /// Waking or dropping a waker runs foreign code, so both wait until the kernel is released.
+    due: RefCell<VecDeque<Waker>>,
+    /// Kept apart so that a panic inside the kernel can still be reported.
+    pub(crate) halts: RefCell<VecDeque<Halt>>,
+}
+
+impl Shared {
+    #[inline]
+    pub(crate) fn with<R>(&self, call: impl FnOnce(&mut Kernel) -> R) -> R {
+        let result = call(&mut self.kernel.borrow_mut());
+        if !self.due.borrow().is_empty() {
+            self.wake_due();
+        }
+        result
+    }
+
+    fn wake_due(&self) {
+        // Taken whole, so that the kernel calls made by a waker do not recurse into the rest.
+        let mut due = self.due.take();
+        due.drain(..).for_each(Waker::wake);
+        let mut spare = self.due.borrow_mut();
+        if spare.is_empty() {
+            *spare = due;
+        }
+    }
+}
+
+thread_local! {
+    // No destructor: the destructors of other thread-locals still close sockets and files.
+    static CURRENT: RefCell<Option<ManuallyDrop<KernelRef>>> = const { RefCell::new(None) };
+}
+
+/// A reference to a run's kernel, for handing to the run's simulated threads.
+#[derive(Clone)]
+pub struct KernelRef(pub(crate) Rc<Shared>);
+
+impl KernelRef {
+    pub(crate) fn new(kernel: Kernel) -> Self {
+        Self(Rc::new(Shared {
+            kernel: RefCell::new(kernel),
+            due: RefCell::default(),
+            halts: RefCell::default(),
+        }))
+    }
+
+    /// The kernel that [`with`] reaches from this thread.
+    pub fn current() -> Option<Self> {
+        CURRENT.with_borrow(|current| current.as_deref().cloned())
+    }
+
+    /// Makes this the kernel that [`with`] reaches from this thread.
+    pub fn enter(self) {
+        assert!(!in_run(), "a Seedbed run cannot start inside another");
+        CURRENT.set(Some(ManuallyDrop::new(self)));
+    }
+
+    pub(crate) fn leave() {
+        drop(CURRENT.take().map(ManuallyDrop::into_inner));
+    }
+}
+
+#[inline]
+pub(crate) fn shared<R>(call: impl FnOnce(&Shared) -> R) -> Option<R> {
+    CURRENT.with_borrow(|current| current.as_ref().map(|kernel| call(&kernel.0)))
+}
+
+/// Whether this thread belongs to a run.
+#[inline]
+pub fn in_run() -> bool {
+    shared(|_| ()).is_some()
+}
+
+/// Calls into the kernel. Wakers that the call released are woken before this returns.
+///
+/// # Panics
+/// Outside a run, and if `call` enters the kernel again.
+#[inline]
+#[track_caller]
+pub fn with<R>(call: impl FnOnce(&mut Kernel) -> R) -> R {
+    match shared(|shared| shared.with(call)) {
+        Some(result) => result,
+        None => outside_a_run(),
+    }
+}
+
+/// Like [`with`], but gives `None` outside a run or inside another call. For destructors and
+/// signal handlers.
+#[inline]
+pub fn try_with<R>(call: impl FnOnce(&mut Kernel) -> R) -> Option<R> {
+    shared(|shared| {
+        let free = shared.kernel.try_borrow_mut().is_ok();
+        free.then(|| shared.with(call))
+    })?
+}
+
+/// Wakes `waker` once the current kernel call has returned.
+#[inline]
+pub(crate) fn wake_later(waker: Waker) {
+    shared(|shared| shared.due.borrow_mut().push_back(waker));
+}
+
+#[cold]
+#[track_caller]
+fn outside_a_run() -> ! {
+    panic!(
+        "a simulated API was called outside a Seedbed run; call it from a #[seedbed::test], \
+         or from a task or node that such a test started"
+    )
+}

@@ -1,0 +1,37 @@
+//! The one model of time, tasks, the network and the disk that every Seedbed front uses.
+//!
+//! **Internal.** Depend on `seedbed` instead: this interface changes without notice.
+//!
+//! A [`Run`] puts a [`Kernel`] in reach of [`with`] and polls its tasks. Calls never block: they
+//! try, and the caller leaves a `Waker` if the answer is "not yet".
+
+mod access;
+mod agenda;
+mod choice;
+mod clock;
+mod cpu;
+mod fault;
+mod kernel;
+mod moment;
+mod node;
+mod run;
+mod schedule;
+mod signal;
+mod task;
+mod time;
+mod trace;
+mod waiters;
+mod world;
+
+pub use access::{KernelRef, in_run, try_with, with};
+pub use agenda::TimerId;
+pub use choice::{ChoicePlan, Override, Purpose, Ratio, Reseed};
+pub use fault::FaultId;
+pub use kernel::Kernel;
+pub use moment::Moment;
+pub use node::{NodeId, NodeState, Process};
+pub use run::{Exit, Halt, Limits, Run, halt, panic_message, report_panic};
+pub use task::{JoinTask, Origin, TaskSummary, TaskTag, spawn, spawn_send, spawn_urgent};
+pub use time::Time;
+pub use trace::{Event, EventId, EventKind, Observer, hash_bytes};
+pub use waiters::Waiters;

@@ -1,0 +1,50 @@
+//! Counts of a node's events, for aiming a fault at its nth one.
+
+use std::task::Waker;
+
+use crate::world::World;
+use crate::{Kernel, NodeId, Waiters};
+
+/// A kind of event that a fault can be aimed at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// The node's process has started.
+    Start,
+    /// It has changed a file or a directory.
+    Write,
+    /// A sync has finished, and the caller has not yet heard so.
+    Sync,
+    /// It has handed data to the network.
+    Send,
+    /// Data has reached one of its sockets.
+    Receive,
+}
+
+#[derive(Default)]
+pub(crate) struct Moments {
+    counts: [u64; 5],
+    watchers: Waiters,
+}
+
+impl World {
+    /// Notes that `moment` has come on `node`.
+    #[inline]
+    pub(crate) fn moment(&mut self, node: NodeId, moment: Moment) {
+        let moments = &mut self.node_mut(node).moments;
+        moments.counts[moment as usize] += 1;
+        moments.watchers.wake_all();
+    }
+}
+
+impl Kernel {
+    /// How often `moment` has come on `node`, over all its lives.
+    pub fn moments(&self, node: NodeId, moment: Moment) -> u64 {
+        self.world.node(node).moments.counts[moment as usize]
+    }
+
+    /// Wakes `waker` at the next moment of any kind on `node`. An urgent task then runs before the
+    /// node does.
+    pub fn watch_moments(&mut self, node: NodeId, waker: &Waker) {
+        self.world.node_mut(node).moments.watchers.add(waker);
+    }
+}

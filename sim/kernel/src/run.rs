@@ -1,0 +1,224 @@
+//! The loop that polls tasks and moves time, and the reasons why it stops.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use crate::access::shared;
+use crate::task::Runnable;
+use crate::{ChoicePlan, EventKind, Kernel, KernelRef, NodeId, Process, Time, try_with};
+
+/// How a process ended itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Its entry point returned, or it called `exit`.
+    Code(i32),
+    /// Its entry point returned this error.
+    Error(String),
+    /// It raised a signal that it does not handle, as `abort` does.
+    Signal(i32),
+}
+
+/// Why [`Run::resume`] returned. The run can go on after any of these but the last three.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Halt {
+    /// Someone asked for a stop.
+    Requested,
+    /// A task or thread panicked.
+    Panic {
+        /// Where it ran.
+        process: Process,
+        /// What it said.
+        message: String,
+        /// File, line and column.
+        location: Option<String>,
+    },
+    /// A process ended itself.
+    Exit(Process, Exit),
+    /// A process needs something that is not simulated, described here with the remedy.
+    Refused(Process, String),
+    /// Nothing is ready and nothing is due.
+    Deadlock,
+    /// Tasks have run for [`Limits::busy_steps`] without ever all waiting.
+    Livelock,
+    /// The next event lies beyond [`Limits::time`].
+    OutOfTime,
+}
+
+/// Where a run is given up.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// How much simulated time it may take.
+    pub time: Duration,
+    /// How many polls and clock readings may pass without every task waiting.
+    pub busy_steps: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            time: Duration::MAX,
+            busy_steps: 3_000_000,
+        }
+    }
+}
+
+/// Stops the run once the current task has yielded.
+pub fn halt(reason: Halt) {
+    shared(|shared| shared.halts.borrow_mut().push_back(reason));
+}
+
+/// Halts for a panic in the current task. A panic hook and whoever catches the unwinding may both
+/// call this; the first report stands.
+pub fn report_panic(message: &str, location: Option<String>) {
+    let process = try_with(|kernel| kernel.current_process());
+    let process = process.unwrap_or(Process {
+        node: NodeId::TEST,
+        life: 1,
+    });
+    shared(|shared| {
+        let mut halts = shared.halts.borrow_mut();
+        if !halts.iter().any(|halt| matches!(halt, Halt::Panic { .. })) {
+            halts.push_back(Halt::Panic {
+                process,
+                message: message.to_owned(),
+                location,
+            });
+        }
+    });
+}
+
+/// The text of a panic's payload.
+pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted
+        .or(payload.downcast_ref::<&str>().copied())
+        .unwrap_or("(not text)")
+}
+
+enum Next {
+    Poll(Runnable),
+    /// Something came due, and its wakers must fire before a task is picked.
+    Again,
+    Halt(Halt),
+}
+
+impl Kernel {
+    /// The run's limits.
+    pub fn limits(&mut self) -> &mut Limits {
+        &mut self.limits
+    }
+
+    #[inline]
+    fn next(&mut self) -> Next {
+        self.tasks.running = None;
+        self.world.current = NodeId::TEST;
+        if self.perform_due() {
+            return Next::Again;
+        }
+        if self.world.busy_steps > self.limits.busy_steps {
+            return Next::Halt(Halt::Livelock);
+        }
+        if let Some(runnable) = self.ready.pop(&mut self.world) {
+            self.begin_poll(runnable.metadata().slot());
+            return Next::Poll(runnable);
+        }
+        match self.world.agenda.next_time() {
+            None => Next::Halt(Halt::Deadlock),
+            Some(at) if at > Time::START + self.limits.time => Next::Halt(Halt::OutOfTime),
+            Some(at) => {
+                self.world.now = at;
+                self.world.busy_steps = 0;
+                self.perform_due();
+                Next::Again
+            }
+        }
+    }
+
+    #[inline]
+    fn perform_due(&mut self) -> bool {
+        let mut any = false;
+        while let Some(action) = self.world.agenda.take_due(self.world.now) {
+            self.perform(action);
+            any = true;
+        }
+        any
+    }
+
+    #[inline]
+    fn begin_poll(&mut self, slot: usize) {
+        let task = &mut self.tasks.table[slot];
+        task.polls += 1;
+        task.waits_for = None;
+        self.tasks.running = Some(slot);
+        self.world.current = task.process.node;
+        self.world.spin();
+        self.world.record(
+            task.process.node,
+            EventKind::Poll,
+            task.serial,
+            None,
+            format_args!("{}", task.origin),
+        );
+    }
+}
+
+/// One run, which owns this thread's kernel. Dropping it drops the unfinished tasks, with every
+/// process dead.
+pub struct Run(KernelRef);
+
+impl Run {
+    /// Begins a run that has only the node [`NodeId::TEST`], and no tasks.
+    pub fn new(plan: ChoicePlan) -> Self {
+        let kernel = KernelRef::new(Kernel::new(plan));
+        kernel.clone().enter();
+        Self(kernel)
+    }
+
+    /// Polls tasks and moves time until there is a reason to stop.
+    pub fn resume(&mut self) -> Halt {
+        let shared = &*self.0.0;
+        loop {
+            let polling = AssertUnwindSafe(|| {
+                loop {
+                    if let Some(halt) = shared.halts.borrow_mut().pop_front() {
+                        return halt;
+                    }
+                    match shared.with(Kernel::next) {
+                        Next::Poll(task) => drop(task.run()),
+                        Next::Again => {}
+                        Next::Halt(halt) => return halt,
+                    }
+                }
+            });
+            match catch_unwind(polling) {
+                Ok(halt) => return halt,
+                Err(payload) => report_panic(panic_message(&*payload), None),
+            }
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        let shared = &*self.0.0;
+        shared.with(|kernel| kernel.nodes().for_each(|node| kernel.kill(node)));
+        // A destructor may spawn, so go round until nothing is left.
+        loop {
+            let wakers: Vec<_> = shared.with(|kernel| {
+                kernel
+                    .tasks
+                    .table
+                    .iter_mut()
+                    .filter_map(|(_, task)| task.waker.take())
+                    .collect()
+            });
+            wakers.into_iter().for_each(std::task::Waker::wake);
+            let tasks = shared.with(|kernel| kernel.ready.take_all());
+            if tasks.is_empty() {
+                break;
+            }
+        }
+        KernelRef::leave();
+    }
+}

@@ -1,0 +1,150 @@
+//! What the simulator did, folded into a hash that identifies the run.
+
+use std::fmt;
+
+use crate::world::World;
+use crate::{Kernel, NodeId, Time};
+
+/// The place of an event in its run, from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EventId(pub u64);
+
+/// What kind of thing happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    /// A task or thread ran.
+    Poll,
+    /// A node started, stopped, paused or resumed.
+    Life,
+    /// A signal was sent.
+    Signal,
+    /// A clock was changed.
+    Clock,
+    /// A socket was opened, connected or closed.
+    Socket,
+    /// Data went onto the network.
+    Send,
+    /// Data came off it.
+    Deliver,
+    /// Data was lost on the way.
+    Lose,
+    /// A file or directory was changed.
+    Write,
+    /// A change became durable.
+    Sync,
+    /// A disk lost or damaged data.
+    Damage,
+    /// A program wrote to its standard output or error.
+    Output,
+    /// A fault began or ended.
+    Fault,
+    /// A client invoked an operation or saw its outcome.
+    History,
+}
+
+/// One event, as an [`Observer`] sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Event<'a> {
+    /// Its place in the run.
+    pub id: EventId,
+    /// When it happened.
+    pub time: Time,
+    /// The name of the node where it happened.
+    pub node: &'a str,
+    /// What kind it is.
+    pub kind: EventKind,
+    /// The event that led to it, such as the sending of what is now delivered.
+    pub cause: Option<EventId>,
+    /// What happened, in words.
+    pub words: fmt::Arguments<'a>,
+}
+
+/// Sees every event. It runs inside the kernel, so it cannot call it, or change the run.
+pub type Observer = Box<dyn FnMut(&Event<'_>)>;
+
+#[derive(Default)]
+pub(crate) struct Trace {
+    hash: u64,
+    events: u64,
+    observer: Option<Observer>,
+}
+
+impl Trace {
+    #[inline]
+    pub(crate) fn next_event(&self) -> EventId {
+        EventId(self.events)
+    }
+
+    /// Each step is a bijection of the hash, so one differing word can never be forgotten.
+    #[inline]
+    fn absorb(&mut self, word: u64) {
+        let spread = (self.hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.hash = spread ^ (spread >> 29);
+    }
+}
+
+/// A hash of `bytes` that is the same in every process, for an event's digest.
+#[inline]
+pub fn hash_bytes(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytes)
+}
+
+impl World {
+    /// Adds an event to the trace. `digest` stands for its content; `words` is not hashed, and is
+    /// only formatted if someone is watching.
+    #[inline]
+    pub(crate) fn record(
+        &mut self,
+        node: NodeId,
+        kind: EventKind,
+        digest: u64,
+        cause: Option<EventId>,
+        words: fmt::Arguments<'_>,
+    ) -> EventId {
+        let id = self.trace.next_event();
+        self.trace.events += 1;
+        self.trace.absorb(self.now.0);
+        self.trace.absorb((node.index() as u64) << 8 | kind as u64);
+        self.trace.absorb(digest);
+        if let Some(observer) = &mut self.trace.observer {
+            let node = &self.nodes[node.index()].name;
+            observer(&Event {
+                id,
+                time: self.now,
+                node,
+                kind,
+                cause,
+                words,
+            });
+        }
+        id
+    }
+}
+
+impl Kernel {
+    /// Adds an event to the trace. `digest` stands for its content; `words` is not hashed.
+    pub fn record(
+        &mut self,
+        node: NodeId,
+        kind: EventKind,
+        digest: u64,
+        words: fmt::Arguments<'_>,
+    ) -> EventId {
+        self.world.record(node, kind, digest, None, words)
+    }
+
+    /// The hash of every event so far.
+    pub fn trace_hash(&self) -> u64 {
+        self.world.trace.hash
+    }
+
+    /// How many events there have been.
+    pub fn events(&self) -> u64 {
+        self.world.trace.events
+    }
+
+    /// Shows every further event to `observer`.
+    pub fn observe(&mut self, observer: Observer) {
+        self.world.trace.observer = Some(observer);
+    }
+}

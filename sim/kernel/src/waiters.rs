@@ -1,0 +1,41 @@
+//! The wakers left on something that was not ready.
+
+use std::task::Waker;
+
+use crate::access::wake_later;
+
+/// Who to wake when something changes. Only for use inside a kernel call: the waking happens when
+/// that call returns. Dropping it wakes everyone, so that they find the thing gone.
+#[derive(Debug, Default)]
+pub struct Waiters {
+    first: Option<Waker>,
+    rest: Vec<Waker>,
+}
+
+impl Waiters {
+    /// Adds `waker`, unless it is already here.
+    #[inline]
+    pub fn add(&mut self, waker: &Waker) {
+        match &self.first {
+            None => self.first = Some(waker.clone()),
+            Some(first) if first.will_wake(waker) => {}
+            Some(_) if self.rest.iter().any(|other| other.will_wake(waker)) => {}
+            Some(_) => self.rest.push(waker.clone()),
+        }
+    }
+
+    /// Wakes everyone, in the order in which they came, and forgets them.
+    #[inline]
+    pub fn wake_all(&mut self) {
+        if let Some(first) = self.first.take() {
+            wake_later(first);
+            self.rest.drain(..).for_each(wake_later);
+        }
+    }
+}
+
+impl Drop for Waiters {
+    fn drop(&mut self) {
+        self.wake_all();
+    }
+}
