@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::access::shared;
@@ -35,8 +37,6 @@ pub enum Halt {
     },
     /// A process ended itself.
     Exit(Process, Exit),
-    /// A process needs something that is not simulated, described here with the remedy.
-    Refused(Process, String),
     /// Nothing is ready and nothing is due.
     Deadlock,
     /// Tasks have run for [`Limits::busy_steps`] without ever all waiting.
@@ -109,6 +109,17 @@ impl Kernel {
         &mut self.limits
     }
 
+    /// Whether the running task has spun for so long that the scheduler has something to do.
+    #[inline]
+    pub fn overdue(&mut self) -> bool {
+        self.world.busy_steps > self.limits.busy_steps
+            || self
+                .world
+                .agenda
+                .next_time()
+                .is_some_and(|due| due <= self.world.now)
+    }
+
     #[inline]
     fn next(&mut self) -> Next {
         self.tasks.running = None;
@@ -165,19 +176,30 @@ impl Kernel {
 
 /// One run, which owns this thread's kernel. Dropping it drops the unfinished tasks, with every
 /// process dead.
-pub struct Run(KernelRef);
+pub struct Run {
+    kernel: KernelRef,
+    polls: Rc<AtomicU64>,
+}
 
 impl Run {
     /// Begins a run that has only the node [`NodeId::TEST`], and no tasks.
     pub fn new(plan: ChoicePlan) -> Self {
         let kernel = KernelRef::new(Kernel::new(plan));
         kernel.clone().enter();
-        Self(kernel)
+        Self {
+            kernel,
+            polls: Rc::default(),
+        }
+    }
+
+    /// Counts polls, and can be read at any instant, even by a signal handler.
+    pub fn poll_counter(&self) -> Rc<AtomicU64> {
+        self.polls.clone()
     }
 
     /// Polls tasks and moves time until there is a reason to stop.
     pub fn resume(&mut self) -> Halt {
-        let shared = &*self.0.0;
+        let shared = &*self.kernel.0;
         loop {
             let polling = AssertUnwindSafe(|| {
                 loop {
@@ -185,7 +207,10 @@ impl Run {
                         return halt;
                     }
                     match shared.with(Kernel::next) {
-                        Next::Poll(task) => drop(task.run()),
+                        Next::Poll(task) => {
+                            self.polls.store(self.polls.load(Relaxed) + 1, Relaxed);
+                            task.run();
+                        }
                         Next::Again => {}
                         Next::Halt(halt) => return halt,
                     }
@@ -201,7 +226,7 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        let shared = &*self.0.0;
+        let shared = &*self.kernel.0;
         shared.with(|kernel| kernel.nodes().for_each(|node| kernel.kill(node)));
         // A destructor may spawn, so go round until nothing is left.
         loop {

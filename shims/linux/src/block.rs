@@ -1,0 +1,63 @@
+//! Waiting inside a system call.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use seedbed_kernel::with;
+
+use crate::fatal::{self, Fatal};
+use crate::globals::isolation;
+
+/// Tries `attempt` until it gives an answer, or the node's monotonic clock reaches `deadline`.
+/// An attempt that gives none leaves the waker with whatever could change that.
+pub(crate) fn until<T>(
+    what: &'static str,
+    deadline: Option<Duration>,
+    mut attempt: impl FnMut(&Waker) -> Option<T>,
+) -> Option<T> {
+    let thread = isolation().running_thread();
+    let waker = thread.map_or(Waker::noop(), |thread| thread.waker());
+    loop {
+        if let Some(answer) = attempt(waker) {
+            return Some(answer);
+        }
+        let due = deadline.map(|deadline| {
+            with(|kernel| kernel.monotonic_deadline(kernel.current_node(), deadline))
+        });
+        if due.is_some_and(|due| due <= with(|kernel| kernel.now())) {
+            return None;
+        }
+        let Some(thread) = thread else {
+            would_block_a_task(what)
+        };
+        let timer = with(|kernel| {
+            kernel.waits_for(what);
+            due.map(|due| kernel.wake_at(due, waker.clone()))
+        });
+        thread.suspend();
+        if let Some(timer) = timer {
+            drop(with(|kernel| kernel.cancel_timer(timer)));
+        }
+    }
+}
+
+/// The node's monotonic clock, `timeout` from now.
+pub(crate) fn after(timeout: Duration) -> Duration {
+    with(|kernel| kernel.monotonic(kernel.current_node())).saturating_add(timeout)
+}
+
+/// Lets the scheduler pick again. A task carries on.
+pub(crate) fn give_way() {
+    if let Some(thread) = isolation().running_thread() {
+        thread.waker().wake_by_ref();
+        thread.suspend();
+    }
+}
+
+fn would_block_a_task(what: &str) -> ! {
+    fatal::end_run(Fatal::Refused(format!(
+        "an async task blocked on {what}, which would stop the whole simulation. Use the async \
+         form from `seedbed::{{time, net, fs}}`, move the call into `spawn_blocking`, or run the \
+         node with `.process(main)`"
+    )))
+}

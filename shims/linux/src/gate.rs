@@ -1,0 +1,60 @@
+//! The one way in for a system call, whether it trapped or came through a symbol.
+
+use seedbed_kernel::{Purpose, Ratio, in_run, with};
+
+use crate::globals::{GLOBALS, isolation};
+use crate::guest::{Answer, Call};
+use crate::{aside, block, syscall};
+
+const PREEMPTION: Purpose = Purpose::named("preemption");
+const PREEMPTION_CHANCE: Ratio = Ratio::new(1, 4).unwrap();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Caller {
+    Program,
+    /// glibc, which all nodes share, and which may be holding one of its locks.
+    Library,
+}
+
+pub(crate) fn serve(call: Call, caller: Caller) -> Answer {
+    // An allocator may be in the middle of anything, so these touch no state and never switch.
+    if let Some(answer) = syscall::memory::serve(call) {
+        return answer;
+    }
+    if GLOBALS.aside.get() || !in_run() {
+        return aside::serve(call);
+    }
+    if caller == Caller::Library {
+        return syscall::dispatch(call);
+    }
+    offer_switch();
+    let answer = syscall::dispatch(call);
+    // A fault that is aimed at this very moment strikes before the caller hears of it.
+    if with(|kernel| kernel.urgent_task_ready()) && is_preemptible() {
+        block::give_way();
+    }
+    answer
+}
+
+/// Threads beside tasks are not, as a task cannot wait for a lock that one of them holds.
+fn is_preemptible() -> bool {
+    isolation()
+        .running_thread()
+        .is_some_and(|thread| thread.process.has_own_image())
+}
+
+fn offer_switch() {
+    if !is_preemptible() {
+        return;
+    }
+    // Catches a panic whose hook the program has replaced.
+    crate::process::notice_panic();
+    let switch = with(|kernel| {
+        kernel.overdue()
+            || kernel.sibling_ready()
+                && kernel.chance(kernel.current_node(), PREEMPTION, PREEMPTION_CHANCE)
+    });
+    if switch {
+        block::give_way();
+    }
+}

@@ -1,0 +1,49 @@
+//! The simulator's only statics, in a link section that is left out when images are swapped.
+
+use std::cell::{Cell, OnceCell};
+
+use crate::fatal::Watchdog;
+use crate::heap::Heap;
+use crate::image::Layout;
+use crate::isolate::Isolation;
+
+pub(crate) struct Globals {
+    /// Read by Linux at each system call: whether it traps.
+    pub(crate) selector: Cell<u8>,
+    pub(crate) in_worker: Cell<bool>,
+    /// Whether this process is a run. If not, every hook passes through.
+    pub(crate) isolated: Cell<bool>,
+    /// Whether the simulator is working on the side, unseen by the run.
+    pub(crate) aside: Cell<bool>,
+    pub(crate) use_side_heap: Cell<bool>,
+    pub(crate) heaps: [Heap; 2],
+    /// Where the next anonymous mapping goes.
+    pub(crate) next_mapping: Cell<usize>,
+    pub(crate) watchdog: Watchdog,
+    pub(crate) layout: OnceCell<Layout>,
+    pub(crate) isolation: OnceCell<Isolation>,
+}
+
+// SAFETY: the cells are written only in a worker and its children, which have one OS thread.
+// Every other process only reads `isolated`.
+unsafe impl Sync for Globals {}
+
+#[unsafe(link_section = "seedbed_globals")]
+pub(crate) static GLOBALS: Globals = Globals {
+    selector: Cell::new(0),
+    in_worker: Cell::new(false),
+    isolated: Cell::new(false),
+    aside: Cell::new(false),
+    use_side_heap: Cell::new(false),
+    heaps: [Heap::new(), Heap::new()],
+    next_mapping: Cell::new(0),
+    watchdog: Watchdog::new(),
+    layout: OnceCell::new(),
+    isolation: OnceCell::new(),
+};
+
+/// The state of the run that this process is.
+#[inline]
+pub(crate) fn isolation() -> &'static Isolation {
+    GLOBALS.isolation.get().expect("this process is a run")
+}

@@ -1,0 +1,32 @@
+//! Serves the system calls and threads of unmodified code from the Seedbed kernel.
+//!
+//! **Internal.** Depend on `seedbed` instead: this interface changes without notice.
+//!
+//! A test starts a [`Worker`], which forks once for each run. The child calls [`isolate`], and from
+//! then on has one OS thread, on which every simulated thread is a coroutine. In any other process
+//! the hooks pass straight through. `docs/architecture.md` tells the whole story.
+#![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+
+mod aside;
+mod block;
+mod fatal;
+mod gate;
+mod globals;
+mod guest;
+mod heap;
+mod image;
+mod isolate;
+mod process;
+mod raw;
+mod symbol;
+mod syscall;
+mod thread;
+mod trap;
+mod worker;
+
+pub use aside::{aside, use_side_heap};
+pub use fatal::{Fatal, set_cpu_limit};
+pub use isolate::{Hooks, attach, is_isolated, isolate, uncontrolled};
+pub use process::{Launch, start_process};
+pub use thread::spawn_thread;
+pub use worker::{Worker, WorkerError, reply};

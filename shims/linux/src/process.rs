@@ -1,0 +1,209 @@
+//! Programs: what a process node has for itself, and what the test shares with task nodes.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CString, OsString, c_char};
+use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
+use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
+
+use seedbed_kernel::{Exit, Halt, Process, halt, panic_message, report_panic, with};
+
+use crate::fatal::{self, Fatal};
+use crate::globals::{GLOBALS, isolation};
+use crate::image::{self, Layout};
+use crate::syscall::signal::Dispositions;
+use crate::thread;
+
+/// What Linux gives a main thread.
+const MAIN_STACK: usize = 8 << 20;
+/// What a Rust program exits with when its main thread panics.
+const PANIC_STATUS: i32 = 101;
+
+unsafe extern "C" {
+    static mut environ: *const *const c_char;
+}
+
+/// How to start a process.
+pub struct Launch {
+    /// Its arguments, the program's name first.
+    pub args: Vec<OsString>,
+    /// Its whole environment.
+    pub env: Vec<(OsString, OsString)>,
+    /// Its entry point.
+    pub main: Rc<dyn Fn() -> Exit>,
+}
+
+pub(crate) struct Program {
+    /// The id of its first thread.
+    pub(crate) id: Cell<i32>,
+    pub(crate) signals: Dispositions,
+    threads_started: Cell<usize>,
+    /// Its statics while it is not running.
+    image: RefCell<Box<[u8]>>,
+    environment: Cell<*const *const c_char>,
+    own_image: bool,
+}
+
+impl Program {
+    pub(crate) fn new(own_image: bool) -> Self {
+        Self {
+            id: Cell::new(i32::from(!own_image)),
+            signals: Dispositions::default(),
+            threads_started: Cell::new(0),
+            image: RefCell::default(),
+            environment: Cell::new(std::ptr::null()),
+            own_image,
+        }
+    }
+
+    /// False for the program of the test and its task nodes.
+    #[inline]
+    pub(crate) fn has_own_image(&self) -> bool {
+        self.own_image
+    }
+
+    /// Counts a new thread, and says how many that makes.
+    pub(crate) fn note_thread(&self, id: i32) -> usize {
+        if self.id.get() == 0 {
+            self.id.set(id);
+        }
+        self.threads_started.update(|count| count + 1);
+        self.threads_started.get()
+    }
+
+    pub(crate) fn swap_in(&self) {
+        if self.own_image {
+            isolation().test_program.hand_over(self);
+        }
+    }
+
+    pub(crate) fn swap_out(&self) {
+        if self.own_image {
+            self.hand_over(&isolation().test_program);
+        }
+    }
+
+    fn hand_over(&self, next: &Self) {
+        let layout = Layout::get();
+        layout.save(&mut self.image.borrow_mut());
+        // SAFETY: a program's threads and tasks run only between its swaps, and the simulator's
+        // own code in between uses no static but `GLOBALS`.
+        unsafe {
+            self.environment.set(environ);
+            layout.load(&mut next.image.borrow_mut());
+            environ = next.environment.get();
+        }
+    }
+}
+
+/// A C list of strings, which lives as long as the run.
+fn c_list(strings: impl IntoIterator<Item = OsString>) -> Result<&'static [*const c_char], String> {
+    let to_c = |text: OsString| match CString::new(text.into_vec()) {
+        Ok(text) => Ok(text.into_raw().cast_const()),
+        Err(error) => Err(format!(
+            "{:?} contains a NUL byte",
+            String::from_utf8_lossy(&error.into_vec())
+        )),
+    };
+    let list: Result<Vec<_>, _> = strings
+        .into_iter()
+        .map(to_c)
+        .chain([Ok(std::ptr::null())])
+        .collect();
+    Ok(list?.leak())
+}
+
+/// Does what the C runtime and std do before `main`. The statics must be fresh.
+fn prepare(args: &'static [*const c_char], environment: &'static [*const c_char]) {
+    // SAFETY: both lists come from `c_list`, and this runs first in each program.
+    unsafe {
+        environ = environment.as_ptr();
+        image::construct(args, environment.as_ptr());
+    }
+    panic::set_hook(Box::new(|panic| {
+        if let Some(thread) = isolation().running_thread() {
+            thread.panic_reported.set(true);
+        }
+        report_panic(
+            panic_message(panic.payload()),
+            panic.location().map(ToString::to_string),
+        );
+    }));
+}
+
+pub(crate) fn prepare_test_program() {
+    let list =
+        |strings: &[&str]| c_list(strings.iter().map(OsString::from)).expect("there is no NUL");
+    prepare(list(&["test"]), list(&[]));
+}
+
+/// Reports a panic of the running thread that the hook did not see.
+pub(crate) fn notice_panic() {
+    let Some(thread) = isolation().running_thread() else {
+        return;
+    };
+    let panicking = std::thread::panicking();
+    if !thread.panic_reported.replace(panicking) && panicking {
+        report_panic(
+            "(the program's own panic hook took the message; see its output)",
+            None,
+        );
+    }
+}
+
+/// Starts the main thread of `owner`, with fresh statics.
+///
+/// # Errors
+/// Says why the program cannot run as a process node, and what to do.
+pub fn start_process(owner: Process, launch: Launch) -> Result<(), String> {
+    let state = isolation();
+    if state.foreign_allocator.get() {
+        return Err(
+            "a process node cannot use a custom global allocator, whose state all nodes would \
+                    share. Put `#[cfg(not(test))]` on the `#[global_allocator]`"
+                .into(),
+        );
+    }
+    let args = c_list(launch.args)?;
+    let environment = c_list(
+        launch
+            .env
+            .into_iter()
+            .map(|(name, value)| [name, value].join("=".as_ref())),
+    )?;
+    let program = Rc::new(Program::new(true));
+    program.image.replace(Layout::get().fresh_image());
+    if state.test_program.image.borrow().is_empty() {
+        state
+            .test_program
+            .image
+            .replace(Layout::get().fresh_image());
+    }
+    let main = move || {
+        prepare(args, environment);
+        let exit = panic::catch_unwind(AssertUnwindSafe(&*launch.main));
+        // As for a real program, there is nowhere to report that this failed.
+        let _ = std::io::stdout().flush();
+        end(exit.unwrap_or(Exit::Code(PANIC_STATUS)))
+    };
+    state.starting.set(Some((program, owner)));
+    thread::create(MAIN_STACK, Box::new(main))
+        .map_err(|errno| format!("no room for a main thread (errno {})", errno.0))
+}
+
+/// Ends the calling process.
+pub(crate) fn end(exit: Exit) -> ! {
+    let thread = isolation()
+        .running_thread()
+        .filter(|_| !GLOBALS.aside.get());
+    let process = seedbed_kernel::try_with(|kernel| kernel.current_process());
+    let (Some(thread), Some(process)) = (thread, process) else {
+        // A task is on the scheduler's own stack, so there is no going on without it.
+        fatal::end_run(Fatal::Exit(exit))
+    };
+    notice_panic();
+    halt(Halt::Exit(process, exit));
+    with(|kernel| kernel.waits_for("the end of its process"));
+    thread.finish()
+}

@@ -1,0 +1,231 @@
+//! Threads as coroutines.
+//!
+//! glibc builds the stack and the thread-local block, as for a real thread. Its `clone` is answered
+//! with a task that switches to that stack when polled, so one scheduler orders tasks and threads.
+
+use std::arch::naked_asm;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ffi::c_void;
+use std::future::Future;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use seedbed_kernel::{Origin, spawn_send, with};
+
+use crate::globals::isolation;
+use crate::guest::{Answer, Call, Errno, Ptr};
+use crate::process::Program;
+
+/// What Rust gives a spawned thread.
+const DEFAULT_STACK: usize = 2 << 20;
+
+pub(crate) struct Thread {
+    pub(crate) id: i32,
+    pub(crate) process: Rc<Program>,
+    pub(crate) name: RefCell<Vec<u8>>,
+    /// Zeroed and woken when the thread ends; that is what `join` waits for.
+    pub(crate) exit_word: Ptr<u32>,
+    /// Whether the panic that it is unwinding from has been reported.
+    pub(crate) panic_reported: Cell<bool>,
+    /// The stack pointer of whichever is not running: the thread, or the scheduler.
+    other_stack: Cell<usize>,
+    finished: Cell<bool>,
+    waker: OnceCell<Waker>,
+}
+
+/// Saves the callee-saved registers and the FS base on this stack, exchanges the stack pointer
+/// with `*other`, and restores them from that stack.
+#[unsafe(naked)]
+unsafe extern "C" fn switch(other: *mut usize) {
+    naked_asm!(
+        "push rbp",
+        "push rbx",
+        "push r12",
+        "push r13",
+        "push r14",
+        "push r15",
+        "push qword ptr fs:0",
+        "mov rax, [rdi]",
+        "mov [rdi], rsp",
+        "mov rsp, rax",
+        "pop rax",
+        "wrfsbase rax",
+        "pop r15",
+        "pop r14",
+        "pop r13",
+        "pop r12",
+        "pop rbx",
+        "pop rbp",
+        "ret",
+    )
+}
+
+/// Where a new thread begins: it returns from `clone` with 0, as a real one would.
+#[unsafe(naked)]
+unsafe extern "C" fn begin() {
+    naked_asm!(
+        "mov rbx, rsp", "and rsp, -16", "call {adopt}", "mov rsp, rbx",
+        "xor eax, eax", "jmp r12",
+        adopt = sym adopt,
+    )
+}
+
+/// Puts the kernel in reach of the new thread, so that its calls and wakers need no other door.
+extern "C" fn adopt() {
+    if let Some(kernel) = isolation().kernel.get() {
+        kernel.clone().enter();
+    }
+}
+
+/// Answers `clone`, whose caller goes on at `resume_at`.
+pub(crate) fn clone(call: Call, resume_at: usize) -> Answer {
+    const THREAD: i32 = libc::CLONE_VM | libc::CLONE_THREAD | libc::CLONE_SETTLS;
+    if call.int(0) & THREAD != THREAD {
+        crate::syscall::refuse(
+            call,
+            "to start a process. Give each program a node of its own",
+        );
+    }
+    let frame = [
+        call.word(4),
+        0,
+        0,
+        0,
+        resume_at,
+        0,
+        0,
+        begin as *const () as usize,
+    ];
+    let stack = call.word(1) - size_of_val(&frame);
+    // SAFETY: the caller gave this stack to the new thread, which has not used it yet.
+    unsafe { (stack as *mut [usize; 8]).write(frame) };
+
+    let state = isolation();
+    let Some(kernel_process) = state
+        .kernel
+        .get()
+        .map(|_| with(|kernel| kernel.current_process()))
+    else {
+        state.scheduler_stack.set(stack);
+        call.ptr(2).write(1i32)?;
+        return Ok(1);
+    };
+    let (process, owner) = match state.starting.take() {
+        Some((process, owner)) => (process, owner),
+        None => (state.running_program().clone(), kernel_process),
+    };
+    let id = state.last_thread_id.get() + 1;
+    state.last_thread_id.set(id);
+    call.ptr(2).write(id)?;
+    let origin = match process.note_thread(id) {
+        1 if process.has_own_image() => "the main thread".to_owned(),
+        count => format!("thread {count}"),
+    };
+    let thread = Box::leak(Box::new(Thread {
+        id,
+        process,
+        name: RefCell::default(),
+        exit_word: call.ptr(3),
+        panic_reported: Cell::new(false),
+        other_stack: Cell::new(stack),
+        finished: Cell::new(false),
+        waker: OnceCell::new(),
+    }));
+    spawn_send(owner, Origin::Named(origin.into()), Coroutine(thread)).detach();
+    Ok(id as usize)
+}
+
+struct Coroutine(&'static Thread);
+
+// SAFETY: a run has one OS thread.
+unsafe impl Send for Coroutine {}
+
+impl Future for Coroutine {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let (state, thread) = (isolation(), self.0);
+        thread.waker.get_or_init(|| cx.waker().clone());
+        state.running.set(Some(thread));
+        thread.process.swap_in();
+        // SAFETY: the thread is suspended in `switch`, or has the frame that `clone` built.
+        unsafe { switch(thread.other_stack.as_ptr()) };
+        thread.process.swap_out();
+        state.running.set(None);
+        if thread.finished.get() {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+}
+
+impl Thread {
+    pub(crate) fn waker(&self) -> &Waker {
+        self.waker.get().expect("a running thread has been polled")
+    }
+
+    /// Returns to the scheduler until the thread is woken. Only the running thread calls this.
+    pub(crate) fn suspend(&self) {
+        // SAFETY: while the thread runs, the scheduler is suspended in `switch`.
+        unsafe { switch(self.other_stack.as_ptr()) };
+    }
+
+    pub(crate) fn finish(&self) -> ! {
+        self.finished.set(true);
+        self.suspend();
+        unreachable!("a finished task is not polled again")
+    }
+}
+
+/// Starts a detached thread, without touching any of std's statics.
+pub(crate) fn create(stack_size: usize, body: Box<dyn FnOnce()>) -> Answer<()> {
+    extern "C" fn start(body: *mut c_void) -> *mut c_void {
+        // SAFETY: `create` passed a box of this type, and gave it up.
+        (unsafe { Box::from_raw(body.cast::<Box<dyn FnOnce()>>()) })();
+        std::ptr::null_mut()
+    }
+    // SAFETY: the attributes are initialized before use. `body` need not be `Send`, as the new
+    // thread shares this OS thread and runs only when its creator is suspended.
+    let errno = unsafe {
+        let (mut attributes, mut handle) = (std::mem::zeroed(), 0);
+        libc::pthread_attr_init(&mut attributes);
+        libc::pthread_attr_setstacksize(&mut attributes, stack_size);
+        libc::pthread_attr_setdetachstate(&mut attributes, libc::PTHREAD_CREATE_DETACHED);
+        libc::pthread_create(
+            &mut handle,
+            &attributes,
+            start,
+            Box::into_raw(Box::new(body)).cast(),
+        )
+    };
+    if errno == 0 {
+        Ok(())
+    } else {
+        Err(Errno(errno))
+    }
+}
+
+/// Runs `body` on a simulated thread of the current node, where it may block.
+///
+/// # Panics
+/// Unless [`is_isolated`](crate::is_isolated).
+pub fn spawn_thread(origin: Origin, body: impl FnOnce() + 'static) {
+    assert!(
+        crate::is_isolated(),
+        "simulated threads need a worker process"
+    );
+    let named = move || {
+        with(|kernel| kernel.rename_current_task(origin));
+        body();
+    };
+    create(4 * DEFAULT_STACK, Box::new(named)).expect("there is room for another stack");
+}
+
+/// Leaves the process's first thread for good, for the scheduler's, which `clone` has prepared.
+pub(crate) fn enter_scheduler() -> ! {
+    // SAFETY: `clone` built a frame there.
+    unsafe { switch(isolation().scheduler_stack.as_ptr()) };
+    unreachable!("nothing switches back to the first thread")
+}
