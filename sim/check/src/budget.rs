@@ -11,6 +11,8 @@ pub struct Budget {
     work: u64,
     memory: usize,
     time: Option<Duration>,
+    /// Set when several checks share one time limit.
+    started: Option<Instant>,
 }
 
 impl Default for Budget {
@@ -20,6 +22,7 @@ impl Default for Budget {
             work: 500_000_000,
             memory: 1 << 30,
             time: None,
+            started: None,
         }
     }
 }
@@ -46,12 +49,23 @@ impl Budget {
         self
     }
 
+    /// Starts the clock now, for every check that is given the result.
+    pub(crate) fn running(mut self) -> Self {
+        self.started = Some(Instant::now());
+        self
+    }
+
+    /// What is left beside `bytes` that are held elsewhere.
+    pub(crate) fn beside(self, bytes: usize) -> Self {
+        self.memory(self.memory.saturating_sub(bytes))
+    }
+
     pub(crate) fn start(self) -> Meter {
         Meter {
             budget: self,
             deadline: self
                 .time
-                .and_then(|limit| Instant::now().checked_add(limit)),
+                .and_then(|limit| self.started.unwrap_or_else(Instant::now).checked_add(limit)),
             spent: 0,
             next_look: 0,
         }
@@ -73,12 +87,14 @@ impl Exhausted {
             Self::Memory => "memory",
             Self::Time => "time",
         };
-        format!("the {budget} budget ran out; raise it, or use fewer clients for each key")
+        format!(
+            "the {budget} budget ran out; raise it, or check a shorter or less concurrent history"
+        )
     }
 }
 
 /// A budget being spent.
-pub(crate) struct Meter {
+pub struct Meter {
     budget: Budget,
     deadline: Option<Instant>,
     spent: u64,
@@ -89,7 +105,7 @@ impl Meter {
     const STEPS_BETWEEN_LOOKS_AT_THE_CLOCK: u64 = 4096;
 
     #[inline]
-    pub fn spend(&mut self, steps: usize) -> Result<(), Exhausted> {
+    pub(crate) fn spend(&mut self, steps: usize) -> Result<(), Exhausted> {
         self.spent += steps as u64;
         if self.spent < self.next_look {
             return Ok(());
@@ -106,14 +122,14 @@ impl Meter {
     }
 
     /// Checks that the search may hold this many bytes in all.
-    pub fn hold(&self, bytes: usize) -> Result<(), Exhausted> {
+    pub(crate) fn hold(&self, bytes: usize) -> Result<(), Exhausted> {
         if bytes > self.budget.memory {
             return Err(Exhausted::Memory);
         }
         Ok(())
     }
 
-    pub fn spent(&self) -> u64 {
+    pub(crate) fn spent(&self) -> u64 {
         self.spent
     }
 }

@@ -1,10 +1,21 @@
 //! The trait that every checker implements, and the checkers that need no search.
 
+pub(crate) mod bank;
 pub(crate) mod business_key;
+pub(crate) mod comments;
 pub(crate) mod convergence;
+pub(crate) mod counter;
 pub(crate) mod exactly_once;
 pub(crate) mod invariant;
+pub(crate) mod lease;
+pub(crate) mod log_prefix;
+pub(crate) mod long_fork;
 pub(crate) mod no_lost_ack;
+pub(crate) mod per_key;
+pub(crate) mod session;
+pub(crate) mod set;
+pub(crate) mod unique_ids;
+mod writers;
 
 use crate::{History, Report};
 

@@ -73,6 +73,8 @@ impl Moment {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Entry<Op, Ret> {
+    /// Its place in the history, by which reports name it.
+    pub index: usize,
     /// The client, or session, that made the attempt.
     pub process: u64,
     /// What was asked.
@@ -88,15 +90,20 @@ pub struct Entry<Op, Ret> {
 }
 
 impl<Op, Ret> Entry<Op, Ret> {
-    /// An attempt that has begun.
-    pub(crate) fn begun(process: u64, op: Op, invoked: Moment, node: Option<Arc<str>>) -> Self {
-        Self {
-            process,
+    /// The same attempt in another vocabulary.
+    pub(crate) fn restated<O, R>(&self, op: O, ret: impl FnOnce(&Ret) -> R) -> Entry<O, R> {
+        Entry {
+            index: self.index,
+            process: self.process,
             op,
-            outcome: Outcome::Unknown(String::new()),
-            invoked,
-            completed: None,
-            node,
+            outcome: match &self.outcome {
+                Outcome::Ok(value) => Outcome::Ok(ret(value)),
+                Outcome::Failed(reason) => Outcome::Failed(reason.clone()),
+                Outcome::Unknown(reason) => Outcome::Unknown(reason.clone()),
+            },
+            invoked: self.invoked.clone(),
+            completed: self.completed.clone(),
+            node: self.node.clone(),
         }
     }
 
@@ -112,7 +119,13 @@ impl<Op, Ret> Entry<Op, Ret> {
 /// One line for a witness, with long values cut short.
 impl<Op: Debug, Ret: Debug> fmt::Display for Entry<Op, Ret> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "process {}: {}", self.process, brief(&self.op))?;
+        write!(
+            f,
+            "#{} process {}: {}",
+            self.index,
+            self.process,
+            brief(&self.op)
+        )?;
         match &self.outcome {
             Outcome::Ok(ret) => write!(f, " -> {}", brief(ret)),
             Outcome::Failed(_) => f.write_str(" failed"),
@@ -156,28 +169,37 @@ impl<Op, Ret> History<Op, Ret> {
 
     /// The same history in another vocabulary, such as that of a built-in model.
     pub fn map<O, R>(&self, op: impl Fn(&Op) -> O, ret: impl Fn(&Ret) -> R) -> History<O, R> {
-        let convert = |entry: &Entry<Op, Ret>| Entry {
-            process: entry.process,
-            op: op(&entry.op),
-            outcome: match &entry.outcome {
-                Outcome::Ok(value) => Outcome::Ok(ret(value)),
-                Outcome::Failed(reason) => Outcome::Failed(reason.clone()),
-                Outcome::Unknown(reason) => Outcome::Unknown(reason.clone()),
-            },
-            invoked: entry.invoked.clone(),
-            completed: entry.completed.clone(),
-            node: entry.node.clone(),
-        };
+        let convert = |entry: &Entry<Op, Ret>| entry.restated(op(&entry.op), &ret);
         History {
             entries: self.iter().map(convert).collect(),
         }
     }
 
-    /// The acknowledged entries, each with its index and what it returned.
-    pub(crate) fn acknowledged(&self) -> impl Iterator<Item = (usize, &Entry<Op, Ret>, &Ret)> {
+    /// Adds an attempt that has yet to complete, and gives its index.
+    pub(crate) fn begin(
+        &mut self,
+        process: u64,
+        op: Op,
+        invoked: Moment,
+        node: Option<Arc<str>>,
+    ) -> usize {
+        let index = self.len();
+        self.entries.push(Entry {
+            index,
+            process,
+            op,
+            outcome: Outcome::Unknown(String::new()),
+            invoked,
+            completed: None,
+            node,
+        });
+        index
+    }
+
+    /// The acknowledged entries, each with what it returned.
+    pub(crate) fn acknowledged(&self) -> impl Iterator<Item = (&Entry<Op, Ret>, &Ret)> {
         self.iter()
-            .enumerate()
-            .filter_map(|(index, entry)| Some((index, entry, entry.outcome.ok()?)))
+            .filter_map(|entry| Some((entry, entry.outcome.ok()?)))
     }
 }
 

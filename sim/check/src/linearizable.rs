@@ -47,10 +47,10 @@ impl<M> Linearizable<M> {
 impl<M: Model, State> Checker<M::Op, M::Ret, State> for Linearizable<M> {
     fn check(&self, history: &History<M::Op, M::Ret>, _: &[Replica<State>]) -> Vec<Report> {
         let mut objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (index, entry) in history.iter().enumerate() {
+        for entry in history {
             if !entry.outcome.is_failed() {
                 let call = Call {
-                    index,
+                    index: entry.index,
                     invoked: entry.invoked.order,
                     deadline: entry.deadline(),
                     op: &entry.op,
@@ -66,7 +66,7 @@ impl<M: Model, State> Checker<M::Op, M::Ret, State> for Linearizable<M> {
         let mut findings = Findings::default();
         let mut undecided = None;
         for calls in objects.values() {
-            match search(&self.model, calls, &mut meter) {
+            match self.model.decide(calls, &mut meter) {
                 Ok(None) => {}
                 Ok(Some(refutation)) => {
                     findings.add("not-linearizable", || refutation.explain(history));
@@ -98,14 +98,32 @@ pub struct Call<'a, Op, Ret> {
 /// Why one object's operations have no legal order.
 #[derive(Debug)]
 pub struct Refutation {
-    pub(crate) reason: String,
-    pub(crate) entries: Vec<usize>,
+    reason: String,
+    entries: Vec<usize>,
 }
 
 /// A refutation, none if the object is linearizable, or the reason for not knowing.
 pub(crate) type Decision = Result<Option<Refutation>, String>;
 
+impl<Op, Ret> Call<'_, Op, Ret> {
+    /// The same call in another model's vocabulary.
+    pub(crate) fn restated<'b, O, R>(&self, op: &'b O, ret: Option<&'b R>) -> Call<'b, O, R> {
+        Call {
+            index: self.index,
+            invoked: self.invoked,
+            deadline: self.deadline,
+            op,
+            ret,
+        }
+    }
+}
+
 impl Refutation {
+    pub(crate) fn new(reason: String, entries: impl IntoIterator<Item = usize>) -> Self {
+        let entries = entries.into_iter().collect();
+        Self { reason, entries }
+    }
+
     fn explain<Op: Debug, Ret: Debug>(
         mut self,
         history: &History<Op, Ret>,
@@ -113,7 +131,9 @@ impl Refutation {
         self.entries.sort_unstable();
         self.entries.dedup();
         for &index in &self.entries {
-            let _ = write!(self.reason, "\n  #{index} {}", history.entries[index]);
+            // Under `PerKey` the history is a selection, where an index is not a position.
+            let at = history.entries.partition_point(|entry| entry.index < index);
+            let _ = write!(self.reason, "\n  {}", history.entries[at]);
         }
         (self.reason, self.entries)
     }

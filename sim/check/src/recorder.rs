@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::{Entry, History, Moment, Outcome};
+use crate::{History, Moment, Outcome};
 
 /// The circumstances of an invocation or a completion.
 #[derive(Clone, Debug, Default)]
@@ -105,10 +105,8 @@ impl<Op, Ret> Recorder<Op, Ret> {
     pub fn invoke_at(&self, process: u64, op: Op, stamp: Stamp) -> Pending<Op, Ret> {
         let mut tape = self.lock();
         let invoked = tape.next_moment(stamp.time, stamp.faults);
-        let index = tape.history.len();
-        let mut entry = Entry::begun(process, op, invoked, stamp.node);
-        entry.outcome = Outcome::Unknown("never completed".into());
-        tape.history.entries.push(entry);
+        let index = tape.history.begin(process, op, invoked, stamp.node);
+        tape.history.entries[index].outcome = Outcome::Unknown("never completed".into());
         Pending {
             recorder: self.clone(),
             index,

@@ -16,7 +16,9 @@ pub struct Report {
     pub examined: Tally,
     /// Further counts, such as the keys that were retried.
     pub details: Vec<Tally>,
-    /// What a valid answer does and does not prove, where that varies.
+    /// False for a valid verdict that means only that no anomaly was found.
+    pub proved: bool,
+    /// What a valid verdict rests on, where that varies.
     pub note: Option<String>,
 }
 
@@ -74,6 +76,7 @@ impl Report {
             verdict,
             examined,
             details: Vec::new(),
+            proved: true,
             note: None,
         }
     }
@@ -100,6 +103,16 @@ impl Report {
 }
 
 impl Verdict {
+    /// Of several verdicts, the gravest stands for all.
+    pub(crate) fn gravity(&self) -> u8 {
+        match self {
+            Self::Valid => 0,
+            Self::Unknown(_) => 1,
+            Self::Invalid(_) => 2,
+            Self::BadInput(_) => 3,
+        }
+    }
+
     /// Valid if there are no violations, and otherwise invalid.
     pub fn from_violations(violations: Vec<Violation>) -> Self {
         if violations.is_empty() {
@@ -126,6 +139,14 @@ impl Violation {
 }
 
 impl BadInput {
+    /// Two entries wrote `what`, which a checker needs to be written once.
+    pub(crate) fn repeated(what: String, first: usize, second: usize) -> Self {
+        let cause = format!(
+            "{what} is written by #{first} and again by #{second}, but this checker needs unique values"
+        );
+        Self::new(cause, [first, second])
+    }
+
     /// A broken precondition that involves these entries.
     pub fn new(cause: impl Into<String>, entries: impl IntoIterator<Item = usize>) -> Self {
         Self {
@@ -183,17 +204,17 @@ impl fmt::Display for Report {
 #[derive(Default)]
 pub(crate) struct Findings {
     violations: Vec<Violation>,
-    counts: Vec<(&'static str, usize)>,
+    counts: Vec<(String, usize)>,
 }
 
 impl Findings {
     const SHOWN: usize = 3;
 
     /// `explain` gives the witness and its entries, and runs only if they will be shown.
-    pub fn add(&mut self, name: &'static str, explain: impl FnOnce() -> (String, Vec<usize>)) {
+    pub fn add(&mut self, name: &str, explain: impl FnOnce() -> (String, Vec<usize>)) {
         let known = self.counts.iter().position(|(other, _)| *other == name);
         let at = known.unwrap_or_else(|| {
-            self.counts.push((name, 0));
+            self.counts.push((name.to_owned(), 0));
             self.counts.len() - 1
         });
         self.counts[at].1 += 1;
@@ -201,6 +222,10 @@ impl Findings {
             let (witness, entries) = explain();
             self.violations.push(Violation::new(name, witness, entries));
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.counts.is_empty()
     }
 
     pub fn into_verdict(mut self) -> Verdict {

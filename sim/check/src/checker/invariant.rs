@@ -52,11 +52,9 @@ impl<Op: Debug, Ret: Debug, State> Checker<Op, Ret, State> for Invariant<Op, Ret
         let mut findings = Findings::default();
         let examined = match &self.rule {
             Rule::Result(rule) => {
-                for (index, entry, ret) in history.acknowledged() {
+                for (entry, ret) in history.acknowledged() {
                     if let Err(why) = rule(&entry.op, ret) {
-                        findings.add(self.name, || {
-                            (format!("#{index} {entry}: {why}"), vec![index])
-                        });
+                        findings.add(self.name, || (format!("{entry}: {why}"), vec![entry.index]));
                     }
                 }
                 Tally::new(history.acknowledged().count(), "results")

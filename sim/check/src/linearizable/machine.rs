@@ -166,6 +166,16 @@ impl<'a> Machine<'a> {
             .any(|at| self.target(at) == to)
     }
 
+    /// Empties the table of steps once it is large: a long history keeps moving to new states.
+    /// No `Targets` may be in use.
+    pub fn trim(&mut self) {
+        if self.sparse.len() > 200_000 {
+            self.sparse.clear();
+            self.targets.clear();
+            self.dense.fill(Targets::NOT_COMPUTED);
+        }
+    }
+
     pub fn describe(&self, state: StateId) -> String {
         self.states.describe(state)
     }

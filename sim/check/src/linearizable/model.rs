@@ -3,6 +3,8 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
+use super::{Call, Decision, search};
+use crate::budget::Meter;
 use crate::report::brief;
 
 /// What an object does when it is used by one client at a time: an initial state and a step.
@@ -34,7 +36,7 @@ use crate::report::brief;
 /// let reports = recorder.history().check(Linearizable::new(Adder));
 /// assert_eq!(reports[0].violations()[0].name, "not-linearizable");
 /// ```
-pub trait Model {
+pub trait Model: Sized {
     /// The state of the object, or of one key.
     type State: Clone + Eq + Hash + Debug;
     /// What a client asks.
@@ -70,6 +72,13 @@ pub trait Model {
     /// A state in words, for witnesses.
     fn describe(&self, state: &Self::State) -> String {
         brief(state)
+    }
+
+    /// Lets a built-in model put a faster method before the search. Its types cannot be named
+    /// outside this crate.
+    #[doc(hidden)]
+    fn decide(&self, calls: &[Call<Self::Op, Self::Ret>], meter: &mut Meter) -> Decision {
+        search(self, calls, meter)
     }
 }
 

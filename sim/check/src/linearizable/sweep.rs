@@ -176,6 +176,7 @@ impl<'a, 'm, const WORDS: usize> Sweeper<'a, 'm, WORDS> {
     ) -> Result<(), Stop> {
         self.before.clear();
         self.after.clear();
+        self.machine.trim();
         for config in &frontier.configs {
             let owed = config.owed.has(returning.slot);
             if !owed {

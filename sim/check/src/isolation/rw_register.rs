@@ -1,0 +1,186 @@
+//! Transactions on registers. A read shows its writer, but not the order of the writes.
+
+use std::fmt::Debug;
+use std::hash::Hash;
+
+use super::accesses::{Access, Keys, Writes, anomaly};
+use super::graph::{Kind, TxnId};
+use super::solver::Version;
+use super::{Analysis, Describe, Halt};
+use crate::op::Step;
+use crate::{Budget, Checker, History, Isolation, Replica, Report};
+
+/// Transactions that read and write registers keep an [`Isolation`] level. The report is named
+/// after the level, and violations as in Elle. No value may be written to one key twice.
+///
+/// From snapshot isolation up the question is NP-complete. Invalid is always proved;
+/// [`Report::proved`] says whether a valid verdict comes with an order.
+#[derive(Clone, Copy, Debug)]
+pub struct RwRegister {
+    level: Isolation,
+    budget: Budget,
+}
+
+impl RwRegister {
+    /// Checks at `level`, within the default [`Budget`].
+    pub fn new(level: Isolation) -> Self {
+        Self {
+            level,
+            budget: Budget::default(),
+        }
+    }
+
+    /// Sets the budget.
+    #[must_use]
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
+}
+
+impl<K, V, State> Checker<Vec<Step<K, V>>, Vec<Option<V>>, State> for RwRegister
+where
+    K: Eq + Hash + Debug,
+    V: Eq + Hash + Debug,
+{
+    fn check(
+        &self,
+        history: &History<Vec<Step<K, V>>, Vec<Option<V>>>,
+        _: &[Replica<State>],
+    ) -> Vec<Report> {
+        let mut analysis = Analysis::new(history, self.level, self.budget);
+        let mut keys = Keys::new(history);
+        let gathered = gather(&mut keys, &mut analysis).map(|()| false);
+        vec![analysis.conclude(gathered, &|txn, key| keys.describe(txn, key))]
+    }
+}
+
+/// Who wrote one key, and who read whose write.
+#[derive(Default)]
+struct Register {
+    /// Sorted.
+    writers: Vec<TxnId>,
+    /// The writer, or none for the initial state, and the reader.
+    reads: Vec<(Option<TxnId>, TxnId)>,
+}
+
+fn gather<K, V>(keys: &mut Keys<Step<K, V>>, analysis: &mut Analysis) -> Result<(), Halt>
+where
+    K: Eq + Hash + Debug,
+    V: Eq + Hash + Debug,
+{
+    let all_accesses = keys.accesses(analysis)?;
+    let describe = |txn, key| keys.describe(txn, key);
+    let mut writes = Writes::default();
+    let mut registers = Vec::with_capacity(all_accesses.len());
+    for (accesses, key) in all_accesses.into_iter().zip(0..) {
+        analysis.meter.spend(4 * accesses.len())?;
+        keys.index_writes(key, &accesses, &mut writes)?;
+        registers.push(trace_reads(key, &accesses, &writes, analysis, &describe));
+    }
+    if analysis.forbids_fuzzy_reads() {
+        for (register, key) in registers.into_iter().zip(0..) {
+            link_overwrites(key, register, analysis, &describe);
+        }
+    }
+    Ok(())
+}
+
+fn trace_reads<K: Eq + Hash + Debug, V: Eq + Hash + Debug>(
+    key: u32,
+    accesses: &[Access<Step<K, V>>],
+    writes: &Writes<V>,
+    analysis: &mut Analysis,
+    describe: &Describe,
+) -> Register {
+    let mut register = Register::default();
+    for own in accesses.chunk_by(|one, other| one.txn() == other.txn()) {
+        let (mut written, mut snapshot) = (None, None);
+        for access in own {
+            let (txn, seen) = match *access {
+                Access::Read(txn, seen) => (txn, seen.as_ref()),
+                Access::Write(txn, value) => {
+                    register
+                        .writers
+                        .extend(written.replace(value).is_none().then_some(txn));
+                    continue;
+                }
+            };
+            let (dirty, fuzzy) = (
+                analysis.forbids_dirty_reads(),
+                analysis.forbids_fuzzy_reads(),
+            );
+            let mut report =
+                |anomaly, txns: &[TxnId]| analysis.anomaly(anomaly, txns, key, describe);
+            match seen.map(|value| writes.get(value)) {
+                Some(None) => report(anomaly::GARBAGE, &[txn]),
+                _ if written.is_some() && written == seen => {}
+                _ if !dirty => analysis.exact &= written.is_none(),
+                _ if written.is_some() => report(anomaly::OWN_WRITES, &[txn]),
+                Some(Some(write)) if write.failed => report(anomaly::ABORTED, &[write.txn, txn]),
+                Some(Some(write)) if write.txn == txn => report(anomaly::FUTURE, &[txn]),
+                _ if snapshot == Some(seen) => {}
+                write => {
+                    if snapshot.replace(seen).is_some() && fuzzy {
+                        report(anomaly::FUZZY, &[txn]);
+                    }
+                    if let Some(write) = write.flatten() {
+                        if !write.last {
+                            report(anomaly::INTERMEDIATE, &[write.txn, txn]);
+                        }
+                        analysis.txns[write.txn as usize].committed = true;
+                        analysis.graph.link(write.txn, txn, Kind::Wr, key);
+                    }
+                    register
+                        .reads
+                        .push((write.flatten().map(|write| write.txn), txn));
+                }
+            }
+        }
+    }
+    register
+}
+
+/// Every write follows the initial state, and the version that its own transaction read.
+fn link_overwrites(key: u32, mut register: Register, analysis: &mut Analysis, describe: &Describe) {
+    register
+        .writers
+        .retain(|&txn| analysis.txns[txn as usize].committed);
+    register.reads.sort_unstable();
+    register.reads.dedup();
+    let writers = &register.writers;
+    let mut versions: Vec<_> = writers
+        .iter()
+        .map(|&writer| Version {
+            key,
+            writer,
+            readers: Vec::new(),
+        })
+        .collect();
+    for same in register.reads.chunk_by(|one, other| one.0 == other.0) {
+        let readers: Vec<TxnId> = same.iter().map(|&(_, reader)| reader).collect();
+        let updaters = readers
+            .iter()
+            .copied()
+            .filter(|txn| writers.binary_search(txn).is_ok());
+        let updaters: Vec<TxnId> = updaters.collect();
+        analysis.lost_update(&updaters, key, describe);
+        let version = same[0]
+            .0
+            .and_then(|writer| writers.binary_search(&writer).ok());
+        analysis.graph.link_missed(
+            &readers,
+            if version.is_some() {
+                &updaters
+            } else {
+                writers
+            },
+            key,
+        );
+        if let Some(version) = version {
+            versions[version].readers = readers;
+        }
+    }
+    if versions.len() > 1 {
+        analysis.open_versions.extend(versions);
+    }
+}
