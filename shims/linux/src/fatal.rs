@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::ffi::{c_int, c_void};
 use std::io;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ pub enum Fatal {
 
 /// Counts the CPU time of the current poll. CPU time, so that a busy machine raises no alarm.
 pub(crate) struct Watchdog {
-    pub(crate) polls: OnceCell<Rc<AtomicU64>>,
+    pub(crate) polls: OnceCell<Arc<AtomicU64>>,
     last_seen: Cell<u64>,
     stuck_for: Cell<u64>,
     limit: Cell<Duration>,

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -178,7 +178,7 @@ impl Kernel {
 /// process dead.
 pub struct Run {
     kernel: KernelRef,
-    polls: Rc<AtomicU64>,
+    polls: Arc<AtomicU64>,
 }
 
 impl Run {
@@ -188,12 +188,12 @@ impl Run {
         kernel.clone().enter();
         Self {
             kernel,
-            polls: Rc::default(),
+            polls: Arc::default(),
         }
     }
 
     /// Counts polls, and can be read at any instant, even by a signal handler.
-    pub fn poll_counter(&self) -> Rc<AtomicU64> {
+    pub fn poll_counter(&self) -> Arc<AtomicU64> {
         self.polls.clone()
     }
 

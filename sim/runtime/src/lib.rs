@@ -1,0 +1,7 @@
+//! An async front on the Seedbed kernel, with tokio's names and signatures.
+//!
+//! **Internal.** Use these modules through `seedbed` or `seedbed-tokio`.
+
+pub mod signal;
+pub mod task;
+pub mod time;

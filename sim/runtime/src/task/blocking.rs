@@ -1,0 +1,46 @@
+//! Work that may block.
+
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+
+use futures::channel::oneshot;
+use seedbed_kernel::{Origin, spawn_send, with};
+
+use super::{JoinError, JoinHandle};
+
+/// Runs `work` on a simulated thread of the current node, where it may sleep, take locks and use
+/// std's files and sockets. Without the Linux shim it runs in one step, and must not block.
+#[track_caller]
+pub fn spawn_blocking<F, R>(work: F) -> JoinHandle<R>
+where
+    F: FnOnce() -> R + Send + 'static,
+    R: Send + 'static,
+{
+    let (process, place) = (with(|kernel| kernel.current_process()), Location::caller());
+    JoinHandle::of_blocking(|note_finished| {
+        spawn_send(process, Origin::Spawned(place), async move {
+            let (give, result) = oneshot::channel();
+            let logger = tracing::dispatcher::get_default(Clone::clone);
+            on_a_thread(Origin::Spawned(place), move || {
+                let work = || tracing::dispatcher::with_default(&logger, work);
+                let _ =
+                    give.send(catch_unwind(AssertUnwindSafe(work)).map_err(JoinError::from_panic));
+            });
+            let result = result.await.expect("the thread always answers");
+            note_finished();
+            result
+        })
+    })
+}
+
+fn on_a_thread(_origin: Origin, body: impl FnOnce() + 'static) {
+    #[cfg(all(
+        feature = "linux",
+        target_os = "linux",
+        target_arch = "x86_64",
+        target_env = "gnu"
+    ))]
+    if seedbed_linux::is_isolated() {
+        return seedbed_linux::spawn_thread(_origin, body);
+    }
+    body();
+}

@@ -1,0 +1,53 @@
+//! Tasks on the current node, run in an order that the seed picks.
+
+mod blocking;
+mod join;
+
+use std::task::Poll;
+use std::time::Duration;
+
+use seedbed_kernel::{Origin, with};
+
+pub use blocking::spawn_blocking;
+pub use join::{AbortHandle, JoinError, JoinHandle};
+
+/// Starts a task on the current node. A panic in it counts even if nobody joins it.
+#[track_caller]
+pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
+where
+    F: Future<Output: Send + 'static> + Send + 'static,
+{
+    let (process, origin) = (with(|kernel| kernel.current_process()), Origin::caller());
+    JoinHandle::new(future, |task| {
+        seedbed_kernel::spawn_send(process, origin, task)
+    })
+}
+
+/// Like [`spawn`], for a future that is not `Send`.
+#[track_caller]
+pub fn spawn_local<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    let (process, origin) = (with(|kernel| kernel.current_process()), Origin::caller());
+    JoinHandle::new(future, |task| seedbed_kernel::spawn(process, origin, task))
+}
+
+/// Lets the scheduler pick again.
+pub async fn yield_now() {
+    let mut yielded = false;
+    std::future::poll_fn(|cx| {
+        if std::mem::replace(&mut yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
+
+/// Keeps one of the node's cores busy for `duration`, after the work that is queued before it.
+///
+/// Running code takes no simulated time, so this is how queues build up under load. Dropping the
+/// future does not give the core back.
+pub async fn work(duration: Duration) {
+    let length = with(|kernel| kernel.queue_work(kernel.current_node(), duration) - kernel.now());
+    crate::time::sleep(length).await;
+}
