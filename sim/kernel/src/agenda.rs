@@ -7,6 +7,7 @@ use std::task::Waker;
 use slab::Slab;
 
 use crate::access::wake_later;
+use crate::net::NetAction;
 use crate::world::World;
 use crate::{Kernel, NodeId, Time};
 
@@ -14,6 +15,7 @@ use crate::{Kernel, NodeId, Time};
 #[derive(Debug)]
 pub(crate) enum Action {
     Wake(NodeId, Waker),
+    Net(NetAction),
 }
 
 /// Names a pending entry. It goes stale, harmlessly, once the entry has fired.
@@ -94,8 +96,9 @@ impl Agenda {
             .map(|(slot, _)| slot)
             .collect();
         for slot in slots {
-            let (_, Action::Wake(_, waker)) = self.actions.remove(slot);
-            wake_later(waker);
+            if let (_, Action::Wake(_, waker)) = self.actions.remove(slot) {
+                wake_later(waker);
+            }
         }
     }
 }
@@ -128,13 +131,16 @@ impl Kernel {
     #[inline]
     #[must_use]
     pub fn cancel_timer(&mut self, id: TimerId) -> Option<Waker> {
-        let Action::Wake(_, waker) = self.world.agenda.cancel(id)?;
-        Some(waker)
+        match self.world.agenda.cancel(id)? {
+            Action::Wake(_, waker) => Some(waker),
+            _ => None,
+        }
     }
 
     pub(crate) fn perform(&mut self, action: Action) {
         match action {
             Action::Wake(_, waker) => wake_later(waker),
+            Action::Net(action) => self.perform_net(action),
         }
     }
 }

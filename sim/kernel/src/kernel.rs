@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::net::Net;
 use crate::schedule::ReadyQueues;
 use crate::task::Tasks;
 use crate::world::World;
@@ -12,6 +13,7 @@ pub struct Kernel {
     pub(crate) world: World,
     pub(crate) tasks: Tasks,
     pub(crate) ready: ReadyQueues,
+    pub(crate) net: Net,
     pub(crate) limits: Limits,
     pub(crate) instant_origin: Instant,
 }
@@ -25,6 +27,7 @@ impl Kernel {
             },
             tasks: Tasks::new(),
             ready: ReadyQueues::default(),
+            net: Net::default(),
             limits: Limits::default(),
             instant_origin: Instant::now(),
         };

@@ -10,13 +10,16 @@ mod agenda;
 mod choice;
 mod clock;
 mod cpu;
+mod errno;
 mod fault;
 mod kernel;
 mod moment;
+mod net;
 mod node;
 mod run;
 mod schedule;
 mod signal;
+mod table;
 mod task;
 mod time;
 mod trace;
@@ -26,9 +29,14 @@ mod world;
 pub use access::{KernelRef, in_run, try_with, with};
 pub use agenda::TimerId;
 pub use choice::{ChoicePlan, Override, Purpose, Ratio, Reseed};
+pub use errno::Errno;
 pub use fault::FaultId;
 pub use kernel::Kernel;
 pub use moment::Moment;
+pub use net::{
+    Address, Family, Latency, Links, LookupError, NetFault, NodeSet, Readiness, Received, RecvMode,
+    SocketId, SocketOptions, SocketType,
+};
 pub use node::{NodeId, NodeState, Process};
 pub use run::{Exit, Halt, Limits, Run, halt, panic_message, report_panic};
 pub use task::{JoinTask, Origin, TaskSummary, TaskTag, spawn, spawn_send, spawn_urgent};

@@ -187,6 +187,7 @@ impl Kernel {
         machine.signals = Signals::default();
         machine.cpu.drop_work();
         self.ready.bury(node);
+        self.end_sockets(node);
     }
 
     /// Holds back the tasks of `node`, as `SIGSTOP` does. Its sockets and clocks go on.

@@ -1,0 +1,356 @@
+//! UDP, and Unix datagram sockets.
+//!
+//! A datagram arrives whole or not at all, whatever its size: fragments are not simulated. UDP
+//! never blocks a sender, and drops what the receiver has no room for. A Unix sender waits instead.
+
+use std::collections::VecDeque;
+use std::io::IoSlice;
+use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr};
+
+use super::link::{Cargo, Packet};
+use super::socket::{Role, Socket};
+use super::{Address, Family, Net, Readiness, Received, RecvMode, SocketId, SocketType};
+use crate::{Errno, EventId, EventKind, Kernel, Moment, NodeId, hash_bytes};
+
+const LARGEST_OVER_IPV4: usize = 65_507;
+const LARGEST_OVER_IPV6: usize = 65_527;
+/// Linux charges a receive buffer for each datagram's bookkeeping too. This is about as much.
+const OVERHEAD: usize = 768;
+
+#[derive(Clone, Debug)]
+pub(super) struct Datagram {
+    source: Address,
+    target: Option<SocketAddr>,
+    tos: u8,
+    pub(super) bytes: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    queue: VecDeque<Datagram>,
+    charged: usize,
+    pub(super) peer: Option<Address>,
+    /// The peer of a connected Unix socket, which its name may no longer lead to.
+    pub(super) partner: Option<SocketId>,
+    /// Unix sockets that found this one full.
+    pub(super) senders: Vec<SocketId>,
+    /// The Unix socket that was full when this one last sent.
+    blocked_on: Option<SocketId>,
+    read_shut: bool,
+    write_shut: bool,
+}
+
+impl Mailbox {
+    pub(super) fn next_len(&self) -> usize {
+        self.queue
+            .front()
+            .map_or(0, |datagram| datagram.bytes.len())
+    }
+}
+
+impl Socket {
+    pub(super) fn mailbox(&mut self) -> Result<&mut Mailbox, Errno> {
+        match &mut self.role {
+            Role::Datagram(mailbox) => Ok(mailbox),
+            _ => Err(Errno::EPROTOTYPE),
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        matches!(&self.role, Role::Datagram(mailbox) if mailbox.charged >= self.options.recv_buffer)
+    }
+
+    fn peer_is(&self, wanted: impl Fn(Option<&Address>) -> bool) -> bool {
+        matches!(&self.role, Role::Datagram(mailbox) if wanted(mailbox.peer.as_ref()))
+    }
+
+    fn post(&mut self, datagram: Datagram) {
+        if let Ok(mailbox) = self.mailbox() {
+            mailbox.charged += datagram.bytes.len() + OVERHEAD;
+            mailbox.queue.push_back(datagram);
+        }
+        self.announce(Readiness::READABLE);
+    }
+}
+
+impl Net {
+    pub(super) fn datagram_readiness(&self, mailbox: &Mailbox) -> Readiness {
+        let blocked = mailbox
+            .blocked_on
+            .is_some_and(|receiver| self.socket(receiver).is_ok_and(Socket::is_full));
+        Readiness::READABLE.when(mailbox.read_shut || !mailbox.queue.is_empty())
+            | Readiness::READ_CLOSED.when(mailbox.read_shut)
+            | Readiness::WRITABLE.when(!blocked)
+            | Readiness::HANGUP.when(mailbox.read_shut && mailbox.write_shut)
+    }
+
+    pub(super) fn wake_writers(&mut self, sockets: Vec<SocketId>) {
+        for socket in sockets {
+            if let Ok(socket) = self.socket_mut(socket) {
+                socket.announce(Readiness::WRITABLE);
+            }
+        }
+    }
+}
+
+/// Unlike the other calls, these take an IPv4 address on an IPv6 socket.
+fn read_target(family: Family, address: &Address) -> Result<SocketAddr, Errno> {
+    family.read(&family.show(address))
+}
+
+impl Kernel {
+    pub(super) fn connect_datagram(
+        &mut self,
+        id: SocketId,
+        address: &Address,
+    ) -> Result<(), Errno> {
+        let Socket { node, family, .. } = self.net.sockets[id.0];
+        if family == Family::Unix {
+            let partner = self.unix_socket_at(node, address, SocketType::Datagram)?;
+            let mailbox = self.net.sockets[id.0].mailbox()?;
+            (mailbox.peer, mailbox.partner) = (Some(address.clone()), Some(partner));
+            return Ok(());
+        }
+        let (source, target) = self.route(id, read_target(family, address)?)?;
+        let socket = &mut self.net.sockets[id.0];
+        socket.bound = Some(Address::Ip(source));
+        socket.mailbox()?.peer = Some(Address::Ip(target));
+        Ok(())
+    }
+
+    pub(super) fn send_datagram(
+        &mut self,
+        id: SocketId,
+        data: &[IoSlice<'_>],
+        to: Option<&Address>,
+    ) -> Result<usize, Errno> {
+        let socket = &mut self.net.sockets[id.0];
+        let Socket {
+            node,
+            family,
+            options,
+            ..
+        } = *socket;
+        let mailbox = socket.mailbox()?;
+        if mailbox.write_shut {
+            return Err(Errno::EPIPE);
+        }
+        let mut bytes = Vec::new();
+        data.iter().for_each(|piece| bytes.extend_from_slice(piece));
+        if family == Family::Unix {
+            return self.send_unix_datagram(id, bytes, to);
+        }
+        let target = read_target(
+            family,
+            to.or(mailbox.peer.as_ref()).ok_or(Errno::EDESTADDRREQ)?,
+        )?;
+        let len = bytes.len();
+        if len
+            > if target.is_ipv4() {
+                LARGEST_OVER_IPV4
+            } else {
+                LARGEST_OVER_IPV6
+            }
+        {
+            return Err(Errno::EMSGSIZE);
+        }
+        let broadcast = target.ip() == IpAddr::V4(Ipv4Addr::BROADCAST);
+        match target {
+            _ if target.port() == 0 => return Err(Errno::EINVAL),
+            _ if broadcast && !options.broadcast => return Err(Errno::EACCES),
+            _ if target.ip().is_multicast() => return Err(Errno::ENETUNREACH),
+            _ => {}
+        }
+        let (source, target) = self.route(id, target)?;
+        let words = format_args!("sends a datagram of {len} bytes to {target}");
+        let cause = Some(
+            self.world
+                .record(node, EventKind::Send, hash_bytes(&bytes), None, words),
+        );
+        self.world.moment(node, Moment::Send);
+        let datagram = Box::new(Datagram {
+            source: Address::Ip(source),
+            target: Some(target),
+            tos: options.tos,
+            bytes,
+        });
+        let packet = |to, datagram| Packet {
+            from: node,
+            to,
+            cause,
+            cargo: Cargo::Datagram(datagram),
+        };
+        if broadcast {
+            self.nodes()
+                .for_each(|to| self.transmit(packet(to, datagram.clone())));
+        } else if let Some(to) = self.node_at(node, target.ip()) {
+            self.transmit(packet(to, datagram));
+        }
+        Ok(len)
+    }
+
+    fn send_unix_datagram(
+        &mut self,
+        id: SocketId,
+        bytes: Vec<u8>,
+        to: Option<&Address>,
+    ) -> Result<usize, Errno> {
+        let socket = &mut self.net.sockets[id.0];
+        let (node, len, source) = (
+            socket.node,
+            bytes.len(),
+            socket.bound.clone().unwrap_or(Address::Unnamed),
+        );
+        if len > socket.options.send_buffer {
+            return Err(Errno::EMSGSIZE);
+        }
+        let receiver = match to {
+            Some(address) => self.unix_socket_at(node, address, SocketType::Datagram)?,
+            None => socket.mailbox()?.partner.ok_or(Errno::ENOTCONN)?,
+        };
+        let Ok(socket) = self.net.socket_mut(receiver) else {
+            let mailbox = self.net.sockets[id.0].mailbox()?;
+            (mailbox.peer, mailbox.partner) = (None, None);
+            return Err(Errno::ECONNREFUSED);
+        };
+        let full = socket.is_full();
+        let mailbox = socket.mailbox()?;
+        if mailbox.partner.is_some_and(|partner| partner != id) {
+            return Err(Errno::EPERM);
+        } else if mailbox.read_shut {
+            return Err(Errno::EPIPE);
+        } else if full {
+            if !mailbox.senders.contains(&id) {
+                mailbox.senders.push(id);
+            }
+            self.net.sockets[id.0].mailbox()?.blocked_on = Some(receiver);
+            return Err(Errno::EAGAIN);
+        }
+        let words = format_args!("sends a Unix datagram of {len} bytes");
+        self.world
+            .record(node, EventKind::Send, hash_bytes(&bytes), None, words);
+        socket.post(Datagram {
+            source,
+            target: None,
+            tos: 0,
+            bytes,
+        });
+        Ok(len)
+    }
+
+    pub(super) fn receive_datagram(
+        &mut self,
+        from: NodeId,
+        node: NodeId,
+        mut datagram: Box<Datagram>,
+        cause: Option<EventId>,
+    ) {
+        let Some(target) = datagram.target else {
+            return;
+        };
+        let listens = |socket: &Socket| {
+            socket.peer_is(|peer| peer.is_none_or(|peer| *peer == datagram.source))
+        };
+        let Some(id) = self.socket_at(node, SocketType::Datagram, target, listens) else {
+            self.world.record(
+                node,
+                EventKind::Lose,
+                0,
+                cause,
+                format_args!("no socket takes a datagram for {target}"),
+            );
+            return self.transmit(Packet {
+                from: node,
+                to: from,
+                cause,
+                cargo: Cargo::Refusal(datagram),
+            });
+        };
+        if self.net.sockets[id.0].is_full() {
+            self.world.record(
+                node,
+                EventKind::Lose,
+                1,
+                cause,
+                format_args!("drops a datagram: the buffer of {target} is full"),
+            );
+            return;
+        }
+        let len = datagram.bytes.len();
+        if let Some((place, bit)) = self.corruption(from, node, len) {
+            datagram.bytes[place] ^= bit;
+        }
+        let words = format_args!(
+            "receives a datagram of {len} bytes from {}",
+            datagram.source
+        );
+        self.world
+            .record(node, EventKind::Deliver, len as u64, cause, words);
+        self.world.moment(node, Moment::Receive);
+        self.net.sockets[id.0].post(*datagram);
+    }
+
+    /// Only a connected socket hears that its datagram found nobody.
+    pub(super) fn receive_refusal(&mut self, node: NodeId, datagram: &Datagram) {
+        let sent_it =
+            |socket: &Socket| socket.peer_is(|peer| peer.and_then(Address::ip) == datagram.target);
+        if let Some(id) = (datagram.source.ip())
+            .and_then(|source| self.socket_at(node, SocketType::Datagram, source, sent_it))
+        {
+            let socket = &mut self.net.sockets[id.0];
+            socket.error = Some(Errno::ECONNREFUSED);
+            socket.announce(Readiness::ALL);
+        }
+    }
+
+    pub(super) fn recv_datagram(
+        &mut self,
+        id: SocketId,
+        limit: usize,
+        mode: RecvMode,
+        mut sink: impl FnMut(&[u8]),
+    ) -> Result<Received, Errno> {
+        let socket = &mut self.net.sockets[id.0];
+        socket.report_error()?;
+        let family = socket.family;
+        let mailbox = socket.mailbox()?;
+        let Some(datagram) = mailbox.queue.front() else {
+            return if mailbox.read_shut {
+                Ok(Received::default())
+            } else {
+                Err(Errno::EAGAIN)
+            };
+        };
+        let full_len = datagram.bytes.len();
+        let received = Received {
+            len: full_len.min(limit),
+            full_len,
+            from: Some(family.show(&datagram.source)),
+            to: datagram.target.map(|target| target.ip()),
+            tos: datagram.tos,
+        };
+        sink(&datagram.bytes[..received.len]);
+        if mode == RecvMode::Take {
+            mailbox.queue.pop_front();
+            mailbox.charged -= full_len + OVERHEAD;
+            let senders = std::mem::take(&mut mailbox.senders);
+            self.net.wake_writers(senders);
+        }
+        Ok(received)
+    }
+
+    pub(super) fn shut_datagram(&mut self, id: SocketId, how: Shutdown) -> Result<(), Errno> {
+        let socket = &mut self.net.sockets[id.0];
+        socket.announce(Readiness::ALL);
+        let is_unix = socket.family == Family::Unix;
+        let mailbox = socket.mailbox()?;
+        mailbox.read_shut |= how != Shutdown::Write;
+        mailbox.write_shut |= how != Shutdown::Read;
+        // Linux shuts an unconnected UDP socket down, and still reports this.
+        if is_unix || mailbox.peer.is_some() {
+            Ok(())
+        } else {
+            Err(Errno::ENOTCONN)
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The network: BSD sockets on Linux's rules, over links that faults can bend.
+//!
+//! Every node has one IPv4 and one IPv6 address and a loopback of its own, and reaches every other
+//! node in one hop. There are no routers, no multicast and no ARP, so an address that does not
+//! answer is silent rather than unreachable.
+//!
+//! No call blocks. One that would gives `EAGAIN`, and the caller leaves a waker with
+//! [`Kernel::watch`].
+
+mod address;
+mod connection;
+mod datagram;
+mod fault;
+mod keepalive;
+mod link;
+mod listener;
+mod names;
+mod options;
+mod ports;
+mod readiness;
+mod socket;
+mod stream;
+mod tcp;
+mod unix;
+
+pub use address::{Address, Family};
+pub use fault::{Links, NetFault, NodeSet};
+pub use link::Latency;
+pub use names::LookupError;
+pub use options::SocketOptions;
+pub use readiness::Readiness;
+pub use socket::{Received, RecvMode, SocketId, SocketType};
+
+use crate::table::Table;
+use crate::{Kernel, NodeId, NodeState};
+use connection::{Connection, EndId};
+
+#[derive(Default)]
+pub(crate) struct Net {
+    sockets: Table<socket::Socket>,
+    connections: Table<Connection>,
+    ports: ports::Ports,
+    unix_names: unix::Names,
+    wire: link::Wire,
+    faults: Vec<fault::Active>,
+    names: names::Names,
+}
+
+/// What the network has put on the agenda.
+#[derive(Debug)]
+pub(crate) struct NetAction(Due);
+
+#[derive(Debug)]
+enum Due {
+    Arrival(link::Packet),
+    Retransmission(EndId),
+    Keepalive(EndId),
+}
+
+impl Due {
+    #[inline]
+    fn action(self) -> crate::agenda::Action {
+        crate::agenda::Action::Net(NetAction(self))
+    }
+}
+
+impl Kernel {
+    #[inline]
+    pub(crate) fn perform_net(&mut self, action: NetAction) {
+        match action.0 {
+            Due::Arrival(packet) => self.arrive(packet),
+            Due::Retransmission(end) => self.retransmit(end),
+            Due::Keepalive(end) => self.probe(end),
+        }
+    }
+
+    /// Closes the sockets of a process that has ended, or forgets them if the power went.
+    pub(crate) fn end_sockets(&mut self, node: NodeId) {
+        if self.state(node) == NodeState::Off {
+            for end in self.net.ends_where(|end, _| end.node == Some(node)) {
+                self.abort(end, crate::Errno::ECONNRESET);
+            }
+            self.net.ports.forget(node);
+        }
+        for key in self.net.sockets.keys_where(|socket| socket.node == node) {
+            // A listener takes the connections in its queue with it.
+            let _already_closed = self.close_socket(SocketId(key));
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Who holds which port, by the rules of `SO_REUSEADDR` and `SO_REUSEPORT`.
+//!
+//! Free ports are handed out in turn from Linux's ephemeral range, not at random. A connection that
+//! is open or in `TIME_WAIT` holds its port on all of its node's addresses.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::address::{loopback_like, source_for};
+use super::connection::Phase;
+use super::socket::{Role, Socket};
+use super::{Address, SocketId, SocketType};
+use crate::{Errno, Kernel, NodeId, Purpose, Time};
+
+const EPHEMERAL: RangeInclusive<u16> = 32_768..=60_999;
+const TIME_WAIT: Duration = Duration::from_secs(60);
+const SHARED_PORT: Purpose = Purpose::named("net.shared-port");
+
+#[derive(Default)]
+pub(super) struct Ports {
+    holders: BTreeMap<(NodeId, SocketType, u16), Vec<SocketId>>,
+    /// Until when a closed connection holds its port, and whether it had `SO_REUSEADDR`.
+    time_wait: BTreeMap<(NodeId, u16), (Time, bool)>,
+    handed_out: BTreeMap<NodeId, usize>,
+}
+
+impl Ports {
+    fn holders(&self, node: NodeId, kind: SocketType, port: u16) -> &[SocketId] {
+        self.holders
+            .get(&(node, kind, port))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn release(&mut self, node: NodeId, kind: SocketType, port: u16, socket: SocketId) {
+        let holders = self.holders.entry((node, kind, port)).or_default();
+        holders.retain(|holder| *holder != socket);
+        if holders.is_empty() {
+            self.holders.remove(&(node, kind, port));
+        }
+    }
+
+    /// `TIME_WAIT`: the end that finishes first keeps its port for a while.
+    pub(super) fn hold_after_close(&mut self, node: NodeId, port: u16, reusable: bool, now: Time) {
+        self.time_wait
+            .insert((node, port), (now + TIME_WAIT, reusable));
+    }
+
+    pub(super) fn forget(&mut self, node: NodeId) {
+        self.time_wait.retain(|(holder, _), _| *holder != node);
+    }
+}
+
+/// Whether a socket bound to `bound` gets what is sent to `ip`.
+fn covers(bound: IpAddr, v6_only: bool, ip: IpAddr) -> bool {
+    let dual = bound.is_ipv6() && !v6_only;
+    bound == ip || bound.is_unspecified() && (dual || bound.is_ipv4() == ip.is_ipv4())
+}
+
+impl Socket {
+    pub(super) fn bound_ip(&self) -> Option<SocketAddr> {
+        self.bound.as_ref()?.ip()
+    }
+
+    fn excludes(&self, other: &Self, ip: IpAddr) -> bool {
+        let overlaps = self.bound_ip().is_some_and(|held| {
+            covers(held.ip(), self.options.v6_only, ip)
+                || covers(ip, other.options.v6_only, held.ip())
+        });
+        let shares = self.options.reuse_port && other.options.reuse_port
+            || self.options.reuse_address && other.options.reuse_address && !self.listens();
+        overlaps && !shares
+    }
+}
+
+impl Kernel {
+    /// Whether another socket keeps `id` from having `address`.
+    pub(super) fn port_is_held(&self, id: SocketId, address: SocketAddr) -> bool {
+        let socket = &self.net.sockets[id.0];
+        let holders = self
+            .net
+            .ports
+            .holders(socket.node, socket.kind(), address.port());
+        holders.iter().any(|holder| {
+            *holder != id && self.net.sockets[holder.0].excludes(socket, address.ip())
+        })
+    }
+
+    fn connection_holds_port(&self, socket: &Socket, port: u16) -> bool {
+        let excludes = |reusable: bool| {
+            !(socket.options.reuse_port || reusable && socket.options.reuse_address)
+        };
+        let waiting = self.net.ports.time_wait.get(&(socket.node, port));
+        let mut ends = self
+            .net
+            .connections
+            .values()
+            .flat_map(|connection| &connection.ends);
+        waiting.is_some_and(|(until, reusable)| *until > self.now() && excludes(*reusable))
+            || ends.any(|end| {
+                end.phase == Phase::Open
+                    && end.node == Some(socket.node)
+                    && end.address.ip().is_some_and(|held| held.port() == port)
+                    && excludes(end.options.reuse_address)
+            })
+    }
+
+    fn free_port(&mut self, node: NodeId, kind: SocketType) -> Option<u16> {
+        let ports = &mut self.net.ports;
+        let turn = ports.handed_out.entry(node).or_default();
+        (0..EPHEMERAL.len()).find_map(|_| {
+            let port = EPHEMERAL.start() + (*turn % EPHEMERAL.len()) as u16;
+            *turn += 1;
+            (!ports.holders.contains_key(&(node, kind, port))).then_some(port)
+        })
+    }
+
+    pub(super) fn bind_port(&mut self, id: SocketId, mut address: SocketAddr) -> Result<(), Errno> {
+        let socket = &self.net.sockets[id.0];
+        let (node, kind) = (socket.node, socket.kind());
+        if !address.ip().is_unspecified() && self.node_at(node, address.ip()) != Some(node) {
+            return Err(Errno::EADDRNOTAVAIL);
+        }
+        if address.port() == 0 {
+            address.set_port(self.free_port(node, kind).ok_or(Errno::EADDRINUSE)?);
+        } else if self.port_is_held(id, address)
+            || kind == SocketType::Stream && self.connection_holds_port(socket, address.port())
+        {
+            return Err(Errno::EADDRINUSE);
+        }
+        self.net
+            .ports
+            .holders
+            .entry((node, kind, address.port()))
+            .or_default()
+            .push(id);
+        self.net.sockets[id.0].bound = Some(Address::Ip(address));
+        Ok(())
+    }
+
+    /// The address of an IP socket, which gets a free port now if it has none.
+    pub(super) fn ensure_port(&mut self, id: SocketId) -> Result<SocketAddr, Errno> {
+        let socket = &self.net.sockets[id.0];
+        if let (None, Address::Ip(any)) = (&socket.bound, socket.family.unbound()) {
+            self.bind_port(id, any).or(Err(Errno::EADDRNOTAVAIL))?;
+        }
+        self.net.sockets[id.0].bound_ip().ok_or(Errno::EINVAL)
+    }
+
+    /// The source and the destination of what `id` sends to `target`.
+    pub(super) fn route(
+        &mut self,
+        id: SocketId,
+        mut target: SocketAddr,
+    ) -> Result<(SocketAddr, SocketAddr), Errno> {
+        if target.ip().is_unspecified() {
+            target.set_ip(loopback_like(target.ip()));
+        }
+        let mut source = self.ensure_port(id)?;
+        let socket = &self.net.sockets[id.0];
+        if source.ip().is_unspecified() && covers(source.ip(), socket.options.v6_only, target.ip())
+        {
+            source.set_ip(source_for(socket.node, target.ip()));
+        }
+        if source.is_ipv4() != target.is_ipv4() {
+            return Err(Errno::ENETUNREACH);
+        }
+        if source.ip().is_loopback() && self.node_at(socket.node, target.ip()) != Some(socket.node)
+        {
+            return Err(Errno::EINVAL);
+        }
+        Ok((source, target))
+    }
+
+    /// The socket on `node` that gets what is sent to `target`: the most specific that is `willing`.
+    pub(super) fn socket_at(
+        &mut self,
+        node: NodeId,
+        kind: SocketType,
+        target: SocketAddr,
+        willing: impl Fn(&Socket) -> bool,
+    ) -> Option<SocketId> {
+        let rank = |id: &SocketId| {
+            let socket = &self.net.sockets[id.0];
+            let bound = socket.bound_ip()?.ip();
+            let connected =
+                matches!(&socket.role, Role::Datagram(mailbox) if mailbox.peer.is_some());
+            (covers(bound, socket.options.v6_only, target.ip()) && willing(socket)).then_some((
+                connected,
+                bound == target.ip(),
+                bound.is_ipv4(),
+            ))
+        };
+        let holders = self.net.ports.holders(node, kind, target.port());
+        let best = holders.iter().filter_map(rank).max()?;
+        let mut equals = holders.iter().rev().filter(|id| rank(id) == Some(best));
+        let sharing = equals
+            .clone()
+            .filter(|id| self.net.sockets[id.0].options.reuse_port)
+            .count();
+        let pick = self.world.choose(node, SHARED_PORT, sharing as u64);
+        equals.nth(pick as usize).copied()
+    }
+}
