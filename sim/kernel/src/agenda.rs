@@ -9,13 +9,14 @@ use slab::Slab;
 use crate::access::wake_later;
 use crate::net::NetAction;
 use crate::world::World;
-use crate::{Kernel, NodeId, Time};
+use crate::{Kernel, NodeId, SyncId, Time};
 
 /// Something that the kernel does at a set time.
 #[derive(Debug)]
 pub(crate) enum Action {
     Wake(NodeId, Waker),
     Net(NetAction),
+    Sync(SyncId),
 }
 
 /// Names a pending entry. It goes stale, harmlessly, once the entry has fired.
@@ -141,6 +142,7 @@ impl Kernel {
         match action {
             Action::Wake(_, waker) => wake_later(waker),
             Action::Net(action) => self.perform_net(action),
+            Action::Sync(id) => self.complete_sync(id),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::disk::Storage;
 use crate::net::Net;
 use crate::schedule::ReadyQueues;
 use crate::task::Tasks;
@@ -14,6 +15,7 @@ pub struct Kernel {
     pub(crate) tasks: Tasks,
     pub(crate) ready: ReadyQueues,
     pub(crate) net: Net,
+    pub(crate) storage: Storage,
     pub(crate) limits: Limits,
     pub(crate) instant_origin: Instant,
 }
@@ -28,6 +30,7 @@ impl Kernel {
             tasks: Tasks::new(),
             ready: ReadyQueues::default(),
             net: Net::default(),
+            storage: Storage::default(),
             limits: Limits::default(),
             instant_origin: Instant::now(),
         };

@@ -10,9 +10,11 @@ mod agenda;
 mod choice;
 mod clock;
 mod cpu;
+mod disk;
 mod errno;
 mod fault;
 mod kernel;
+mod latency;
 mod moment;
 mod net;
 mod node;
@@ -29,12 +31,17 @@ mod world;
 pub use access::{KernelRef, in_run, try_with, with};
 pub use agenda::TimerId;
 pub use choice::{ChoicePlan, Override, Purpose, Ratio, Reseed};
+pub use disk::{
+    DirEntry, DiskFault, DiskSettings, FileId, FileKind, Follow, Lock, LockMode, LockOwner,
+    OpenFlags, Place, Replace, Stat, SyncId,
+};
 pub use errno::Errno;
 pub use fault::FaultId;
 pub use kernel::Kernel;
+pub use latency::Latency;
 pub use moment::Moment;
 pub use net::{
-    Address, Family, Latency, Links, LookupError, NetFault, NodeSet, Readiness, Received, RecvMode,
+    Address, Family, Links, LookupError, NetFault, NodeSet, Readiness, Received, RecvMode,
     SocketId, SocketOptions, SocketType,
 };
 pub use node::{NodeId, NodeState, Process};

@@ -188,6 +188,7 @@ impl Kernel {
         machine.cpu.drop_work();
         self.ready.bury(node);
         self.end_sockets(node);
+        self.end_files(node);
     }
 
     /// Holds back the tasks of `node`, as `SIGSTOP` does. Its sockets and clocks go on.

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use super::Latency;
 use super::connection::Phase;
 use super::link::Packet;
-use crate::{Errno, FaultId, Kernel, NodeId, Ratio, Time};
+use crate::{Errno, FaultId, Kernel, Latency, NodeId, Ratio, Time};
 
 /// Some nodes.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,58 +11,17 @@ use super::datagram::Datagram;
 use super::fault::Active;
 use super::tcp::Segment;
 use super::{Due, Net, NetFault};
-use crate::{EventId, EventKind, Kernel, NodeId, NodeState, Purpose, Ratio, Time};
+use crate::{EventId, EventKind, Kernel, Latency, NodeId, NodeState, Purpose, Ratio, Time};
 
 const LOOPBACK: Duration = Duration::from_micros(10);
 /// What Ethernet, IP and TCP add to a payload, roughly.
 const HEADERS: u64 = 64;
 const LATENCY: Purpose = Purpose::named("net.latency");
-const TAIL: Purpose = Purpose::named("net.latency-tail");
 const DELAY: Purpose = Purpose::named("net.delay");
 const LOSS: Purpose = Purpose::named("net.loss");
 const DUPLICATION: Purpose = Purpose::named("net.duplication");
 const REORDERING: Purpose = Purpose::named("net.reordering");
 const CORRUPTION: Purpose = Purpose::named("net.corruption");
-
-/// How long a packet takes one way: evenly from `least` to `most`, but for a tail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Latency {
-    /// The shortest time.
-    pub least: Duration,
-    /// The longest time outside the tail.
-    pub most: Duration,
-    /// The share of packets that take from `most` to `tail_most` instead.
-    pub tail: Ratio,
-    /// The longest time in the tail.
-    pub tail_most: Duration,
-}
-
-impl Latency {
-    /// Evenly from `least` to `most`, with no tail.
-    pub const fn uniform(least: Duration, most: Duration) -> Self {
-        Self {
-            least,
-            most,
-            tail: Ratio::NEVER,
-            tail_most: most,
-        }
-    }
-
-    #[inline]
-    fn draw(&self, world: &mut crate::world::World, owner: NodeId, purpose: Purpose) -> Duration {
-        if world.chance(owner, TAIL, self.tail) {
-            world.between(owner, purpose, self.most, self.tail_most)
-        } else {
-            world.between(owner, purpose, self.least, self.most)
-        }
-    }
-}
-
-impl Default for Latency {
-    fn default() -> Self {
-        Self::uniform(Duration::from_micros(100), Duration::from_millis(2))
-    }
-}
 
 pub(super) struct Wire {
     latency: Latency,
@@ -72,7 +31,7 @@ pub(super) struct Wire {
 impl Default for Wire {
     fn default() -> Self {
         Self {
-            latency: Latency::default(),
+            latency: Latency::uniform(Duration::from_micros(100), Duration::from_millis(2)),
             split_writes: const { Ratio::new(1, 16).unwrap() },
         }
     }

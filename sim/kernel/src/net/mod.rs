@@ -25,7 +25,6 @@ mod unix;
 
 pub use address::{Address, Family};
 pub use fault::{Links, NetFault, NodeSet};
-pub use link::Latency;
 pub use names::LookupError;
 pub use options::SocketOptions;
 pub use readiness::Readiness;

@@ -9,11 +9,12 @@ use std::net::Shutdown;
 use super::connection::{End, EndId, Phase};
 use super::socket::Role;
 use super::{Address, Family, Net, Readiness, SocketId, SocketType};
-use crate::{Errno, Kernel, NodeId, Process};
+use crate::{Errno, Follow, Kernel, NodeId, Place, Process};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Name {
-    File(Vec<u8>),
+    /// The inode of a socket file, which outlasts the socket.
+    File(u64),
     Abstract(Vec<u8>),
 }
 
@@ -93,7 +94,10 @@ impl Kernel {
     pub(super) fn bind_unix(&mut self, socket: SocketId, address: &Address) -> Result<(), Errno> {
         let node = self.net.sockets[socket.0].node;
         let name = match address {
-            Address::Path(path) => Name::File(path.clone()),
+            Address::Path(path) => match self.make_socket_file(Place::new(node, path)) {
+                Err(Errno::EEXIST) => return Err(Errno::EADDRINUSE),
+                made => Name::File(made?),
+            },
             Address::Abstract(name) => Name::Abstract(name.clone()),
             Address::Ip(_) | Address::Unnamed => return Err(Errno::EINVAL),
         };
@@ -111,7 +115,9 @@ impl Kernel {
         kind: SocketType,
     ) -> Result<SocketId, Errno> {
         let name = match address {
-            Address::Path(path) => Name::File(path.clone()),
+            Address::Path(path) => {
+                Name::File(self.stat(Place::new(node, path), Follow::Yes)?.inode)
+            }
             Address::Abstract(name) => Name::Abstract(name.clone()),
             Address::Ip(_) | Address::Unnamed => return Err(Errno::EINVAL),
         };

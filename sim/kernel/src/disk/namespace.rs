@@ -1,0 +1,200 @@
+//! The calls that work on names: making, linking, renaming, removing and describing them.
+
+use std::fmt;
+use std::rc::Rc;
+
+use super::inode::{Body, Inode};
+use super::journal::Edit;
+use super::path::Found;
+use super::{Follow, Place, Stat};
+use crate::{Errno, Kernel, NodeId, hash_bytes};
+
+/// Whether a rename may take the place of what is there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replace {
+    /// It may.
+    Yes,
+    /// `RENAME_NOREPLACE`.
+    No,
+}
+
+impl Found {
+    fn edit(&self, target: Option<&Rc<Inode>>) -> Edit {
+        Edit {
+            directory: self.directory.clone(),
+            name: self.name.clone(),
+            target: target.cloned(),
+        }
+    }
+
+    /// Checks that a new entry can be made here.
+    fn vacant(&self, for_directory: bool) -> Result<(), Errno> {
+        if self.inode.is_some() {
+            Err(Errno::EEXIST)
+        } else if self.slash && !for_directory || self.directory.names.get() == 0 {
+            Err(Errno::ENOENT)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Kernel {
+    fn change_names(
+        &mut self,
+        node: NodeId,
+        edits: Vec<Edit>,
+        words: fmt::Arguments<'_>,
+    ) -> Result<(), Errno> {
+        self.write_error(node)?;
+        let now = self.peek_clocks(node).1;
+        let mut digest = 0_u64;
+        for edit in &edits {
+            digest = digest.rotate_left(1)
+                ^ hash_bytes(&edit.name)
+                ^ edit.target.as_ref().map_or(0, |target| target.number);
+            edit.directory
+                .attributes
+                .update(|old| super::inode::Attributes {
+                    modified: now,
+                    changed: now,
+                    ..old
+                });
+        }
+        self.note_change(node, &edits[0].directory, digest, words);
+        self.disk(node).journal.apply(edits);
+        Ok(())
+    }
+
+    pub(super) fn create(
+        &mut self,
+        place: Place<'_>,
+        found: &Found,
+        body: Body,
+        mode: u32,
+    ) -> Result<Rc<Inode>, Errno> {
+        found.vacant(matches!(body, Body::Directory(_)))?;
+        self.need_sectors(place.node, 1)?;
+        let inode = self.new_inode(place.node, body, mode);
+        self.change_names(
+            place.node,
+            vec![found.edit(Some(&inode))],
+            format_args!("creates {place}"),
+        )?;
+        Ok(inode)
+    }
+
+    fn create_at(&mut self, place: Place<'_>, body: Body, mode: u32) -> Result<u64, Errno> {
+        let found = self.find(place, Follow::No)?;
+        Ok(self.create(place, &found, body, mode)?.number)
+    }
+
+    /// `mkdir`. The caller applies any umask.
+    pub fn make_directory(&mut self, place: Place<'_>, mode: u32) -> Result<(), Errno> {
+        self.create_at(place, Body::directory(), mode).map(drop)
+    }
+
+    /// `symlink`: makes `place` a link to `target`.
+    pub fn symlink(&mut self, target: &[u8], place: Place<'_>) -> Result<(), Errno> {
+        if target.is_empty() {
+            return Err(Errno::ENOENT);
+        }
+        self.create_at(place, Body::Symlink(target.to_vec()), 0o777)
+            .map(drop)
+    }
+
+    /// Makes the file that binding a Unix socket leaves, and gives its inode number.
+    pub(crate) fn make_socket_file(&mut self, place: Place<'_>) -> Result<u64, Errno> {
+        self.create_at(place, Body::Socket, 0o755)
+    }
+
+    /// `link`: gives what is at `from` the further name `to`.
+    pub fn link(&mut self, from: Place<'_>, to: Place<'_>, follow: Follow) -> Result<(), Errno> {
+        let inode = self.inode_at(from, follow)?;
+        let found = self.find(to, Follow::No)?;
+        found.vacant(false)?;
+        if inode.is_directory() {
+            return Err(Errno::EPERM);
+        }
+        self.change_names(
+            to.node,
+            vec![found.edit(Some(&inode))],
+            format_args!("links {to} to {from}"),
+        )
+    }
+
+    /// `unlink`. An open file lives on without its name.
+    pub fn unlink(&mut self, place: Place<'_>) -> Result<(), Errno> {
+        let found = self.find(place, Follow::No)?;
+        if found.existing()?.is_directory() {
+            return Err(Errno::EISDIR);
+        }
+        self.change_names(
+            place.node,
+            vec![found.edit(None)],
+            format_args!("removes {place}"),
+        )
+    }
+
+    /// `rmdir`.
+    pub fn remove_directory(&mut self, place: Place<'_>) -> Result<(), Errno> {
+        let found = self.find(place, Follow::No)?;
+        match &found.name[..] {
+            b"" => return Err(Errno::EBUSY),
+            b"." => return Err(Errno::EINVAL),
+            b".." => return Err(Errno::ENOTEMPTY),
+            _ if !found.existing()?.directory()?.cached.is_empty() => return Err(Errno::ENOTEMPTY),
+            _ => {}
+        }
+        self.change_names(
+            place.node,
+            vec![found.edit(None)],
+            format_args!("removes {place}"),
+        )
+    }
+
+    /// `rename`, which is atomic, in the cache and across power loss.
+    pub fn rename(
+        &mut self,
+        from: Place<'_>,
+        to: Place<'_>,
+        replace: Replace,
+    ) -> Result<(), Errno> {
+        let (source, target) = (self.find(from, Follow::No)?, self.find(to, Follow::No)?);
+        if !source.is_entry() || !target.is_entry() {
+            return Err(Errno::EBUSY);
+        }
+        let moved = source.existing()?;
+        let holds = |outer: &Rc<Inode>, inner: &Rc<Inode>| {
+            inner.ancestry().any(|above| Rc::ptr_eq(&above, outer))
+        };
+        match &target.inode {
+            Some(_) if replace == Replace::No => return Err(Errno::EEXIST),
+            _ if target.slash && !moved.is_directory() => return Err(Errno::ENOTDIR),
+            _ if holds(&moved, &target.directory) => return Err(Errno::EINVAL),
+            None => target.vacant(true)?,
+            Some(old) if holds(old, &source.directory) => return Err(Errno::ENOTEMPTY),
+            Some(old) if Rc::ptr_eq(old, &moved) => return Ok(()),
+            Some(old) if moved.is_directory() && !old.directory()?.cached.is_empty() => {
+                return Err(Errno::ENOTEMPTY);
+            }
+            Some(old) if old.is_directory() && !moved.is_directory() => return Err(Errno::EISDIR),
+            Some(_) => {}
+        }
+        let edits = vec![source.edit(None), target.edit(Some(&moved))];
+        self.change_names(to.node, edits, format_args!("renames {from} to {to}"))
+    }
+
+    /// `stat` or `lstat`.
+    pub fn stat(&mut self, place: Place<'_>, follow: Follow) -> Result<Stat, Errno> {
+        Ok(self.inode_at(place, follow)?.stat())
+    }
+
+    /// `readlink`.
+    pub fn read_link(&mut self, place: Place<'_>) -> Result<Vec<u8>, Errno> {
+        match &self.inode_at(place, Follow::No)?.body {
+            Body::Symlink(target) => Ok(target.clone()),
+            _ => Err(Errno::EINVAL),
+        }
+    }
+}

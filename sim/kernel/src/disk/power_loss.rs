@@ -1,0 +1,202 @@
+//! What is left of a disk when its power goes.
+//!
+//! All that was synced survives. Of the rest, a quarter of the time everything survives and a
+//! quarter of the time nothing does. Otherwise the directories, and each file, meet a fate of their
+//! own. A sector always holds something that it once held, unless the disk `tears_bytes`, and never
+//! another file's data: what is missing reads as zeros.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::content::{Change, Content, Image, SECTOR, Sector};
+use super::inode::Inode;
+use crate::world::World;
+use crate::{EventKind, Kernel, NodeId, Purpose};
+
+const POWER_LOSS: Purpose = Purpose::named("disk.power-loss");
+
+/// What becomes of a list of changes that were not durable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Kept,
+    Lost,
+    /// They were written in order, up to some point.
+    Torn,
+    /// They were written in any order.
+    Scattered,
+}
+
+struct Outage<'a> {
+    world: &'a mut World,
+    node: NodeId,
+    /// The fate of everything, if it is one fate.
+    overall: Option<Fate>,
+    tears_bytes: bool,
+}
+
+impl Outage<'_> {
+    fn choose(&mut self, n: usize) -> usize {
+        self.world.choose(self.node, POWER_LOSS, n as u64) as usize
+    }
+
+    fn fate(&mut self) -> Fate {
+        self.overall.unwrap_or_else(|| {
+            [Fate::Kept, Fate::Lost, Fate::Torn, Fate::Scattered][self.choose(4)]
+        })
+    }
+
+    /// How many of `count` changes in a row were written.
+    fn written(&mut self, fate: Fate, count: usize) -> usize {
+        match fate {
+            Fate::Kept => count,
+            Fate::Lost => 0,
+            Fate::Torn | Fate::Scattered => count - self.choose(count + 1),
+        }
+    }
+
+    /// Decides what is durable of a file, and says whether that is less than was written.
+    fn strike_file(&mut self, content: &mut Content) -> bool {
+        let mut changes = content.take_pending(content.mark());
+        if changes.is_empty() {
+            return false;
+        }
+        let (fate, count) = (self.fate(), changes.len());
+        let written = self.written(fate, count);
+        let image = &mut content.durable;
+        if fate == Fate::Scattered {
+            self.scatter(image, changes, written);
+            return true;
+        }
+        let interrupted = changes.drain(written..).next();
+        changes.into_iter().for_each(|change| image.apply(change));
+        if let (
+            Fate::Torn,
+            true,
+            Some(Change {
+                sector: Some((index, data)),
+                size,
+            }),
+        ) = (fate, self.tears_bytes, interrupted)
+        {
+            let reached = self.tear(image, index, &data);
+            image.size = image.size.max(reached.min(size));
+        }
+        written < count
+    }
+
+    /// Gives the file the size that it had after `written` changes, and each sector any one of its
+    /// versions. So the size may take in sectors that were never written, or leave out some that were.
+    fn scatter(&mut self, image: &mut Image, changes: Vec<Change>, written: usize) {
+        let mut versions: BTreeMap<u64, Vec<Sector>> = BTreeMap::new();
+        let (mut size, mut previous) = (image.size, image.size);
+        for (place, change) in changes.into_iter().enumerate() {
+            if change.size < previous {
+                // What was written after a truncation went to blocks that only it leads to.
+                if place >= written {
+                    break;
+                }
+                self.write_any(image, std::mem::take(&mut versions));
+                image.cut(change.size);
+            }
+            previous = change.size;
+            if place < written {
+                size = change.size;
+            }
+            if let Some((index, data)) = change.sector {
+                versions.entry(index).or_default().push(data);
+            }
+        }
+        self.write_any(image, versions);
+        image.cut(size);
+    }
+
+    fn write_any(&mut self, image: &mut Image, versions: BTreeMap<u64, Vec<Sector>>) {
+        for (index, versions) in versions {
+            let written = self.written(Fate::Scattered, versions.len());
+            image
+                .sectors
+                .extend(versions[..written].last().map(|data| (index, data.clone())));
+            if let Some(next) = versions.get(written).filter(|_| self.tears_bytes) {
+                self.tear(image, index, next);
+            }
+        }
+    }
+
+    /// Writes a sector up to one of the bytes that differ, and gives that byte's offset in the file.
+    fn tear(&mut self, image: &mut Image, index: u64, data: &Sector) -> u64 {
+        let sector = image.sector_mut(index);
+        let differing: Vec<_> = (0..data.len())
+            .filter(|place| sector[*place] != data[*place])
+            .collect();
+        let reached = differing
+            .get(self.choose(differing.len()))
+            .copied()
+            .unwrap_or(0);
+        sector[..reached].copy_from_slice(&data[..reached]);
+        index * SECTOR + reached as u64
+    }
+}
+
+/// Makes the cached entries of every directory the durable ones.
+fn reread_directories(root: &Rc<Inode>) {
+    let (mut unread, mut seen) = (vec![root.clone()], BTreeSet::new());
+    while let Some(inode) = unread.pop() {
+        let Ok(mut directory) = inode.directory() else {
+            continue;
+        };
+        directory.cached.clear();
+        let entries = directory.durable.clone();
+        drop(directory);
+        for (name, child) in entries {
+            if seen.insert(child.number) {
+                child.names.set(0);
+                unread.push(child.clone());
+            }
+            inode.set_entry(&name, Some(&child));
+        }
+    }
+}
+
+impl Kernel {
+    pub(super) fn lose_power(&mut self, node: NodeId) {
+        let disk = self.disk(node);
+        let (root, tears_bytes) = (disk.root.clone(), disk.settings.tears_bytes);
+        let mut journal = std::mem::take(&mut disk.journal);
+        let mut outage = Outage {
+            world: &mut self.world,
+            node,
+            overall: None,
+            tears_bytes,
+        };
+        outage.overall = [Some(Fate::Kept), Some(Fate::Lost), None, None][outage.choose(4)];
+
+        let fate = outage.fate();
+        let written = outage.written(fate, journal.len());
+        let names = journal.settle(|place| {
+            if fate == Fate::Scattered {
+                outage.choose(2) == 0
+            } else {
+                place < written
+            }
+        });
+        reread_directories(&root);
+        let mut files = 0;
+        for inode in root.tree() {
+            if let Ok(mut content) = inode.content() {
+                files += usize::from(outage.strike_file(&mut content));
+                content.cached = content.durable.clone();
+            }
+        }
+        if names + files > 0 {
+            let words = format_args!(
+                "loses {names} changes to directories, and unsynced data of {files} files"
+            );
+            self.record(
+                node,
+                EventKind::Damage,
+                (names as u64) << 32 | files as u64,
+                words,
+            );
+        }
+    }
+}

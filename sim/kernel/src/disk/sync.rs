@@ -1,0 +1,208 @@
+//! Syncs. One covers what was changed before it began, and makes none of it durable until it
+//! completes. It completes even if its process is killed meanwhile, but not if the power goes.
+//!
+//! `fsync` and `fdatasync` are the same here, as the attributes that set them apart are always
+//! durable.
+
+use std::rc::Rc;
+use std::task::{Poll, Waker};
+
+use super::FileId;
+use super::inode::Inode;
+use super::journal::Subject;
+use crate::agenda::Action;
+use crate::table::Key;
+use crate::{Errno, EventKind, Kernel, Moment, NodeId, NodeState, Purpose, Waiters};
+
+const SYNC: Purpose = Purpose::named("disk.sync");
+
+/// Names a sync that has begun.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SyncId(Key);
+
+pub(super) struct Sync {
+    scope: Scope,
+    outcome: Option<Result<(), Errno>>,
+    /// Whether anyone will ask for the outcome.
+    awaited: bool,
+    waiters: Waiters,
+}
+
+#[derive(Clone)]
+struct Scope {
+    node: NodeId,
+    inode: Rc<Inode>,
+    label: Rc<str>,
+    content_mark: u64,
+    journal_mark: u64,
+}
+
+impl Kernel {
+    fn scope(&mut self, file: FileId) -> Result<Scope, Errno> {
+        let open = self.storage.file(file)?;
+        if !open.flags.read && !open.flags.write {
+            return Err(Errno::EBADF);
+        }
+        let (node, inode, label) = (open.node, open.inode.clone(), open.label.clone());
+        let content_mark = inode.content().map_or(0, |content| content.mark());
+        Ok(Scope {
+            node,
+            inode,
+            label,
+            content_mark,
+            journal_mark: self.disk(node).journal.mark(),
+        })
+    }
+
+    fn carry_out(&mut self, scope: &Scope) -> Result<(), Errno> {
+        let Scope {
+            node,
+            inode,
+            label,
+            content_mark,
+            journal_mark,
+        } = scope;
+        self.storage.last_activity = self.now();
+        if let Err(error) = self.sync_error(*node) {
+            if let Ok(mut content) = inode.content() {
+                content.drop_dirty(*content_mark);
+            }
+            self.record(
+                *node,
+                EventKind::Damage,
+                inode.number,
+                format_args!("fails to sync {label}"),
+            );
+            return Err(error);
+        }
+        if let Ok(mut content) = inode.content() {
+            content.make_durable(*content_mark);
+        }
+        let disk = self.disk(*node);
+        if inode.is_directory() {
+            disk.journal
+                .make_durable(*journal_mark, [Subject::Entries(inode.number)]);
+        }
+        if disk.settings.sync_keeps_name {
+            // The directories that lead to it, too, or the name would lead nowhere.
+            let holds_it =
+                |above: &Rc<Inode>| above.tree().iter().any(|below| Rc::ptr_eq(below, inode));
+            let path = disk.root.tree().into_iter().filter(holds_it);
+            disk.journal
+                .make_durable(*journal_mark, path.map(|step| Subject::Inode(step.number)));
+        }
+        self.record(
+            *node,
+            EventKind::Sync,
+            inode.number,
+            format_args!("has synced {label}"),
+        );
+        self.world.moment(*node, Moment::Sync);
+        Ok(())
+    }
+
+    /// Begins to sync a file or a directory. Follow it with [`poll_sync`](Self::poll_sync) until
+    /// that is ready, or with [`forget_sync`](Self::forget_sync).
+    pub fn begin_sync(&mut self, file: FileId) -> Result<SyncId, Errno> {
+        let scope = self.scope(file)?;
+        let latency = self.disk(scope.node).settings.sync;
+        let due = self.now()
+            + latency.draw(&mut self.world, scope.node, SYNC)
+            + self.disk_slowness(scope.node);
+        let id = SyncId(self.storage.syncs.insert(Sync {
+            scope,
+            outcome: None,
+            awaited: true,
+            waiters: Waiters::default(),
+        }));
+        self.world.at(due, Action::Sync(id));
+        Ok(id)
+    }
+
+    pub(crate) fn complete_sync(&mut self, id: SyncId) {
+        let Some(scope) = self.storage.syncs.get(id.0).map(|sync| sync.scope.clone()) else {
+            return;
+        };
+        let outcome = self.carry_out(&scope);
+        let sync = &mut self.storage.syncs[id.0];
+        sync.outcome = Some(outcome);
+        sync.waiters.wake_all();
+        if !sync.awaited {
+            self.storage.syncs.remove(id.0);
+        }
+    }
+
+    /// The outcome of a sync, once. Until it has one, `waker` is left to hear of it.
+    pub fn poll_sync(&mut self, id: SyncId, waker: &Waker) -> Poll<Result<(), Errno>> {
+        let Some(sync) = self.storage.syncs.get_mut(id.0) else {
+            return Poll::Ready(Err(Errno::EBADF));
+        };
+        let Some(outcome) = sync.outcome else {
+            sync.waiters.add(waker);
+            return Poll::Pending;
+        };
+        self.storage.syncs.remove(id.0);
+        Poll::Ready(outcome)
+    }
+
+    /// Lets a sync complete with nobody to hear of it.
+    pub fn forget_sync(&mut self, id: SyncId) {
+        match self.storage.syncs.get_mut(id.0) {
+            Some(sync) if sync.outcome.is_none() => sync.awaited = false,
+            _ => drop(self.storage.syncs.remove(id.0)),
+        }
+    }
+
+    pub(super) fn abandon_syncs(&mut self, node: NodeId) {
+        for key in self
+            .storage
+            .syncs
+            .keys_where(|sync| sync.scope.node == node)
+        {
+            if self.state(node) == NodeState::Off {
+                self.storage.syncs.remove(key);
+            }
+            self.forget_sync(SyncId(key));
+        }
+    }
+
+    /// Syncs a file or a directory in no time, for a caller that cannot wait.
+    pub fn sync_now(&mut self, file: FileId) -> Result<(), Errno> {
+        let scope = self.scope(file)?;
+        self.carry_out(&scope)
+    }
+
+    /// `sync_file_range`. It flushes neither metadata nor the drive's cache, so it makes nothing
+    /// durable.
+    pub fn sync_range(&mut self, file: FileId) -> Result<(), Errno> {
+        self.scope(file).map(drop)
+    }
+
+    /// `sync` or `syncfs`: makes everything on the disk of `node` durable, in no time.
+    pub fn sync_disk(&mut self, node: NodeId) {
+        let disk = self.disk(node);
+        disk.journal.settle(|_| true);
+        for inode in disk.root.tree() {
+            if let Ok(mut content) = inode.content() {
+                let mark = content.mark();
+                content.make_durable(mark);
+            }
+        }
+        self.record(
+            node,
+            EventKind::Sync,
+            0,
+            format_args!("has synced its disk"),
+        );
+        self.world.moment(node, Moment::Sync);
+    }
+
+    /// How many syncs have begun and not completed, on all nodes.
+    pub fn syncs_in_flight(&self) -> usize {
+        self.storage
+            .syncs
+            .values()
+            .filter(|sync| sync.outcome.is_none())
+            .count()
+    }
+}
