@@ -2,6 +2,9 @@
 //!
 //! **Internal.** Use these modules through `seedbed` or `seedbed-tokio`.
 
+pub mod fs;
+pub mod net;
+mod path;
 pub mod signal;
 pub mod task;
 pub mod time;
