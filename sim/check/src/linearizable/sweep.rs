@@ -326,6 +326,9 @@ impl<'a, 'm, const WORDS: usize> Sweeper<'a, 'm, WORDS> {
 
     /// `config` after a step of `class` to the machine's target `at`. An operation is no longer
     /// owed if it changes nothing just after that step, or the step hides it just before.
+    ///
+    /// Any selection of the hidden ones must fit there together. Overwrites do, after one other
+    /// operation at most: of two that expect the same state, the first spoils it for the second.
     fn moved(
         &mut self,
         config: &Config<WORDS>,
@@ -340,13 +343,17 @@ impl<'a, 'm, const WORDS: usize> Sweeper<'a, 'm, WORDS> {
             ..config.clone()
         };
         machine.work += in_flight.len() / 2;
+        let mut may_hide_any = true;
         for other in in_flight.iter().filter(|other| config.owed.has(other.slot)) {
-            let invisible = machine.leads(state, other.class, state)
-                || other.effect != Effect::Read
-                    && (machine.step(config.state, other.class).range())
-                        .any(|between| machine.leads(machine.target(between), class, state));
-            if invisible {
+            let overwrites = other.effect == Effect::Overwrite;
+            if machine.leads(state, other.class, state) {
                 next.owed.remove(other.slot);
+            } else if (overwrites || may_hide_any && other.effect != Effect::Read)
+                && (machine.step(config.state, other.class).range())
+                    .any(|between| machine.leads(machine.target(between), class, state))
+            {
+                next.owed.remove(other.slot);
+                may_hide_any &= overwrites;
             }
         }
         next
