@@ -67,6 +67,7 @@ impl Budget {
                 .time
                 .and_then(|limit| self.started.unwrap_or_else(Instant::now).checked_add(limit)),
             spent: 0,
+            kept: 0,
             next_look: 0,
         }
     }
@@ -98,6 +99,7 @@ pub struct Meter {
     budget: Budget,
     deadline: Option<Instant>,
     spent: u64,
+    kept: usize,
     next_look: u64,
 }
 
@@ -121,9 +123,14 @@ impl Meter {
         Ok(())
     }
 
-    /// Checks that the search may hold this many bytes in all.
+    /// Sets aside memory that is held from now to the end.
+    pub(crate) fn keep(&mut self, bytes: usize) {
+        self.kept += bytes;
+    }
+
+    /// Checks that the search may hold this many bytes, beside those that are kept.
     pub(crate) fn hold(&self, bytes: usize) -> Result<(), Exhausted> {
-        if bytes > self.budget.memory {
+        if self.kept + bytes > self.budget.memory {
             return Err(Exhausted::Memory);
         }
         Ok(())

@@ -24,6 +24,7 @@ mod edn;
 mod error;
 mod export;
 mod json;
+mod lists;
 mod log_line;
 mod model_name;
 mod operation;

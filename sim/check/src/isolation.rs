@@ -55,14 +55,23 @@ struct Analysis {
     exact: bool,
 }
 
+/// What the keys hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Data {
+    Lists,
+    Registers,
+}
+
 /// Says what a transaction did to a key, both given by number.
 type Describe<'a> = dyn Fn(TxnId, u32) -> String + 'a;
 
 impl Analysis {
     fn new<Op, Ret>(history: &History<Op, Ret>, level: Isolation, budget: Budget) -> Self {
+        let mut meter = budget.start();
+        meter.keep(history.len() * size_of::<Txn>());
         Self {
             level,
-            meter: budget.start(),
+            meter,
             txns: history.iter().map(Txn::new).collect(),
             graph: Graph::new(history.len()),
             findings: Findings::default(),
@@ -121,8 +130,8 @@ impl Analysis {
     }
 
     /// Gives the report, once `gathered` has filled the analysis in.
-    fn conclude(mut self, gathered: Result<bool, Halt>, describe: &Describe) -> Report {
-        let decided = gathered.and_then(|are_lists| Ok(self.decide(are_lists, describe)?));
+    fn conclude(mut self, gathered: Result<(), Halt>, data: Data, describe: &Describe) -> Report {
+        let decided = gathered.and_then(|()| Ok(self.decide(data, describe)?));
         let acknowledged = self
             .txns
             .iter()
@@ -148,7 +157,7 @@ impl Analysis {
     }
 
     /// Adds the cycles to the findings, and says whether an order was found.
-    fn decide(&mut self, are_lists: bool, describe: &Describe) -> Result<bool, Exhausted> {
+    fn decide(&mut self, data: Data, describe: &Describe) -> Result<bool, Exhausted> {
         self.meter.hold(self.graph.bytes())?;
         let data_edges = self.graph.mark();
         let search = cycles::search(&mut self.graph, &self.txns, self.level, &mut self.meter)?;
@@ -158,7 +167,7 @@ impl Analysis {
         // Appends that nobody saw can go in any serial order, which is also a snapshot order.
         let settled = self.open_versions.is_empty()
             || !self.forbids_fuzzy_reads()
-            || are_lists && search.serial;
+            || data == Data::Lists && search.serial;
         if settled || !self.findings.is_empty() {
             return Ok(self.exact);
         }

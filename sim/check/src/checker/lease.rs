@@ -65,8 +65,9 @@ impl<State> Checker<LeaseOp, Option<u64>, State> for Lease {
                         "#{second} gave process {process} the lock while process {} held it from #{first}",
                         rival.acquire.process
                     );
-                    (witness, vec![first, second])
-                });
+                    (witness, vec![first, second]) });
+                // The verdict is settled, and keeping every holder would take quadratic time.
+                current.drain(..current.len().saturating_sub(16));
             }
             current
                 .retain(|other| other.acquire.process != process || other.expires > hold.expires);

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::time::Duration;
 
+use super::lists::Lists;
 use super::operation::{Operation, Plain, Vocabulary};
 use super::pairing::{Loaded, load};
-use super::steps::{FileStep, Steps};
+use super::steps::Registers;
 use super::{Error, ModelName, Value, vocabulary};
 use crate::model::{Kv, Log, MultiRegister, Mutex, Queue, Register};
 use crate::op::{Keyed, Step};
@@ -124,12 +125,18 @@ impl Check {
             &*self.levels
         };
         match self.model {
-            ModelName::ListAppend => job.transactions(input, |left| {
-                levels
-                    .iter()
-                    .map(|&level| ListAppend::new(level).budget(left))
-                    .collect()
-            }),
+            ModelName::ListAppend => {
+                let mut lists = Lists::default();
+                let loaded = load(input, &mut lists, budget)?;
+                let keys = std::mem::take(&mut lists.objects).keys;
+                let left = budget.beside(loaded.bytes);
+                let checker = |&level| lists.checker(ListAppend::new(level).budget(left));
+                job.judge(
+                    loaded,
+                    keys,
+                    &levels.iter().map(checker).collect::<Vec<_>>(),
+                )
+            }
             ModelName::RwRegister => job.transactions(input, |left| {
                 levels
                     .iter()
@@ -144,9 +151,7 @@ impl Check {
                 let model = initial.map_or_else(MultiRegister::new, MultiRegister::starting_at);
                 job.transactions(input, |left| vec![Linearizable::new(model).budget(left)])
             }
-            ModelName::LongFork => {
-                job.transactions::<Step<Value, Value>, _>(input, |_| vec![LongFork])
-            }
+            ModelName::LongFork => job.transactions(input, |_| vec![LongFork]),
             _ => self.run_plain(job, load(input, &mut Plain::default(), budget)?),
         }
     }
@@ -240,19 +245,15 @@ struct Job {
 }
 
 impl Job {
-    fn transactions<S, C>(
+    fn transactions<C: Checker<Vec<Step<Value, Value>>, Vec<Option<Value>>>>(
         self,
         input: &mut dyn Read,
         checkers: impl FnOnce(Budget) -> Vec<C>,
-    ) -> Result<Checked, Error>
-    where
-        S: FileStep<Seen: Clone> + Clone,
-        C: Checker<Vec<S>, Vec<S::Seen>>,
-    {
-        let mut steps = Steps::new();
+    ) -> Result<Checked, Error> {
+        let mut steps = Registers::default();
         let loaded = load(input, &mut steps, self.budget)?;
         let checkers = checkers(self.budget.beside(loaded.bytes));
-        self.judge(loaded, steps.keys, &checkers)
+        self.judge(loaded, steps.objects.keys, &checkers)
     }
 
     fn plain<Op: Clone, Ret: Clone + Default>(

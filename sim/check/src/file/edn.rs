@@ -34,6 +34,49 @@ const ENDS_ATOM: [bool; 256] = {
     table
 };
 
+#[inline(always)]
+fn atom_len(bytes: &[u8]) -> usize {
+    let end = bytes.iter().position(|&byte| ENDS_ATOM[byte as usize]);
+    end.unwrap_or(bytes.len())
+}
+
+/// What follows an atom of `len` bytes, and the space that usually ends it.
+#[inline(always)]
+fn after(bytes: &[u8], len: usize) -> &[u8] {
+    match &bytes[len..] {
+        [b' ', rest @ ..] | rest => rest,
+    }
+}
+
+/// A whole atom of up to 16 digits at the start of `bytes`, and its length. Eight bytes are
+/// converted at once, since a branch on each digit is mispredicted too often.
+#[inline(always)]
+fn short_number(bytes: &[u8]) -> Option<(i64, usize)> {
+    let (mut number, mut len) = leading_digits(*bytes.first_chunk()?);
+    if len == 8 {
+        let (low, more) = leading_digits(*bytes[8..].first_chunk()?);
+        number = number * 10_u64.pow(more as u32) + low;
+        len += more;
+    }
+    ENDS_ATOM[*bytes.get(len)? as usize].then_some((number as i64, len))
+}
+
+#[inline(always)]
+fn leading_digits(bytes: [u8; 8]) -> (u64, usize) {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let digits = u64::from_le_bytes(bytes) ^ (EACH * b'0' as u64);
+    // A byte's top bit is set if it is above 9. A carry can only spoil the bytes after that one.
+    let others = (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80);
+    let len = others.trailing_zeros() / 8;
+    let ones = digits.unbounded_shl(64 - 8 * len);
+    let pairs = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    (
+        (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff,
+        len as usize,
+    )
+}
+
 struct Parser<'a> {
     bytes: &'a [u8],
     at: usize,
@@ -67,7 +110,6 @@ impl<'a> Parser<'a> {
     }
 
     /// Parses the next form, or stops at a closing bracket and says false.
-    #[inline(always)]
     fn form(&mut self, depth: usize) -> Result<bool, Syntax> {
         loop {
             match self.peek()? {
@@ -76,7 +118,6 @@ impl<'a> Parser<'a> {
                     continue;
                 }
                 b')' | b']' | b'}' => return Ok(false),
-                b'0'..=b'9' => self.number(),
                 b':' => {
                     self.at += 1;
                     let name = self.atom();
@@ -97,6 +138,45 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Parses forms up to a closing bracket, and counts them. What large files consist of is
+    /// handled here, with the position in a register, and all else by [`form`](Self::form).
+    #[inline(always)]
+    fn forms(&mut self, depth: usize) -> Result<usize, Syntax> {
+        let (mut rest, mut count) = (&self.bytes[self.at..], 0);
+        loop {
+            rest = match rest {
+                [b' ' | b',', rest @ ..] => rest,
+                [b'0'..=b'9', ..] if let Some((number, len)) = short_number(rest) => {
+                    self.tape.tokens.push(Token::Int(number));
+                    count += 1;
+                    after(rest, len)
+                }
+                [b':', name @ ..] => {
+                    let len = atom_len(name);
+                    self.tape.push_prefix(Token::Keyword, name, len);
+                    count += 1;
+                    after(name, len)
+                }
+                [b'n', b'i', b'l', end, ..] if ENDS_ATOM[*end as usize] => {
+                    self.tape.tokens.push(Token::Nil);
+                    count += 1;
+                    &rest[3..]
+                }
+                _ => {
+                    self.at = self.bytes.len() - rest.len();
+                    match rest {
+                        [b']' | b'}', ..] => return Ok(count),
+                        [b'[', ..] => self.collection(b']', Token::List, depth)?,
+                        _ if self.form(depth)? => {}
+                        _ => return Ok(count),
+                    }
+                    count += 1;
+                    &self.bytes[self.at..]
+                }
+            };
+        }
+    }
+
     fn collection(
         &mut self,
         closer: u8,
@@ -108,10 +188,7 @@ impl<'a> Parser<'a> {
         }
         self.at += 1;
         let opened = self.tape.open();
-        let mut unpaired = false;
-        while self.form(depth + 1)? {
-            unpaired = !unpaired;
-        }
+        let unpaired = self.forms(depth + 1)? % 2 == 1;
         self.tape.close(opened, token);
         if self.peek()? != closer {
             return self.bad(format!(
@@ -165,37 +242,11 @@ impl<'a> Parser<'a> {
         Ok(true)
     }
 
-    #[inline]
     fn atom(&mut self) -> &'a [u8] {
         let rest = &self.bytes[self.at..];
-        let len = rest
-            .iter()
-            .position(|&byte| ENDS_ATOM[byte as usize])
-            .unwrap_or(rest.len());
+        let len = atom_len(rest);
         self.at += len;
         &rest[..len]
-    }
-
-    /// The common case, a short run of digits, in one pass.
-    #[inline]
-    fn number(&mut self) {
-        const DIGITS_THAT_FIT: usize = 18;
-        let mut number = 0;
-        for (len, &byte) in self.bytes[self.at..]
-            .iter()
-            .take(DIGITS_THAT_FIT + 1)
-            .enumerate()
-        {
-            if byte.is_ascii_digit() && len < DIGITS_THAT_FIT {
-                number = 10 * number + i64::from(byte - b'0');
-            } else if ENDS_ATOM[byte as usize] {
-                self.at += len;
-                return self.tape.tokens.push(Token::Int(number));
-            } else {
-                break;
-            }
-        }
-        self.symbol();
     }
 
     fn symbol(&mut self) {

@@ -107,7 +107,17 @@ impl<Op, Ret: Default> Vocabulary<Op, Ret> {
                 );
                 return Err(Error::at(invoked, cause));
             }
-            let (key, mut argument) = value.pair().filter(|_| tuples).unwrap_or((key, value));
+            let (key, mut argument) = match value.pair() {
+                _ if !tuples => (key, value),
+                Some(tuple) => tuple,
+                None => {
+                    let cause = format!(
+                        "expected [key value], as in other entries, but found {}",
+                        brief(value)
+                    );
+                    return Err(Error::at(invoked, cause));
+                }
+            };
             let mut ret = Ret::default();
             if let Outcome::Ok(result) = &entry.outcome {
                 let result = match result.pair() {
@@ -151,17 +161,29 @@ impl<Op, Ret: Default> Vocabulary<Op, Ret> {
     }
 
     /// Whether values are `jepsen.independent` tuples, which print as `[key value]`. They are if
-    /// every invocation has a pair, and some pair cannot be a plain argument.
+    /// some pair cannot be a plain argument.
     fn has_tuples(&self, history: &History<Operation, Value>) -> bool {
-        let is_telling = |Operation { f, value, .. }: &Operation| {
-            let nested = value
-                .pair()
-                .is_some_and(|(key, inner)| key.pair().is_none() && inner.pair().is_some());
-            self.queries.contains(&&**f)
-                || matches!(&**f, "put" | "acquire" | "release")
-                || **f == *"cas" && nested
+        let is_query = |op: &Operation| self.queries.contains(&&*op.f);
+        let all_pairs = history.iter().all(|entry| entry.op.value.pair().is_some());
+        let is_telling = |op: &Operation| {
+            op.value.pair().is_some_and(|(key, inner)| match &*op.f {
+                "cas" => all_pairs && key.pair().is_none() && inner.pair().is_some(),
+                "put" | "acquire" | "release" => all_pairs,
+                // A query's invocation may also carry a stray result.
+                _ => is_query(op) && (all_pairs || *inner == Value::Nil),
+            })
         };
-        history.iter().all(|entry| entry.op.value.pair().is_some())
-            && history.iter().any(|entry| is_telling(&entry.op))
+        // Reads that all return bare collections are of one set, whose elements are the pairs.
+        let mut results = history
+            .acknowledged()
+            .filter(|(entry, _)| is_query(&entry.op))
+            .peekable();
+        let is_bare = |result: &Value| {
+            matches!(result, Value::List(_) | Value::Set(_)) && result.pair().is_none()
+        };
+        let one_set = self.commands.contains(&"add")
+            && results.peek().is_some()
+            && results.all(|(_, result)| is_bare(result));
+        !one_set && history.iter().any(|entry| is_telling(&entry.op))
     }
 }

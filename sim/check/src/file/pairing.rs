@@ -1,6 +1,6 @@
 //! Joins each invocation in a file with its completion.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::source::Source;
 use super::tape::{Form, Token};
 use super::{Error, VERSION, Value};
-use crate::budget::Exhausted;
+use crate::budget::{Exhausted, Meter};
 use crate::{Budget, History, Moment, Outcome};
 
 /// The keys of an entry that mean something. A missing one is nil.
@@ -28,53 +28,49 @@ pub(super) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    fn new(entry: Form<'a>) -> Result<Self, String> {
-        const NAMES: [&[u8]; 10] = [
-            b"type",
-            b"process",
-            b"f",
-            b"value",
-            b"time",
-            b"key",
-            b"node",
-            b"faults",
-            b"error",
-            b"seedbed-version",
-        ];
-        let mut found = [None; NAMES.len()];
+    const NIL: Self = {
+        let nil = Form::NIL;
+        Self {
+            f: nil,
+            key: nil,
+            value: nil,
+            kind: nil,
+            process: nil,
+            time: nil,
+            node: nil,
+            faults: nil,
+            error: nil,
+            version: nil,
+        }
+    };
+
+    #[inline]
+    fn fill(&mut self, entry: Form<'a>) -> Result<(), String> {
+        let mut found = 0_u16;
         let mut items = entry.items();
-        while let Some((key, value)) = items.next().zip(items.next()) {
-            let known = key
-                .name()
-                .and_then(|name| NAMES.iter().position(|known| *known == name));
-            if known.is_some_and(|at| found[at].replace(value).is_some()) {
+        while let Some(key) = items.next()
+            && let Some(value) = items.next()
+        {
+            let (bit, field) = match key.name() {
+                Some(b"f") => (0, &mut self.f),
+                Some(b"key") => (1, &mut self.key),
+                Some(b"value") => (2, &mut self.value),
+                Some(b"type") => (3, &mut self.kind),
+                Some(b"process") => (4, &mut self.process),
+                Some(b"time") => (5, &mut self.time),
+                Some(b"node") => (6, &mut self.node),
+                Some(b"faults") => (7, &mut self.faults),
+                Some(b"error") => (8, &mut self.error),
+                Some(b"seedbed-version") => (9, &mut self.version),
+                _ => continue,
+            };
+            if found & 1 << bit != 0 {
                 return Err(format!("the entry has the key {} twice", key.brief()));
             }
+            found |= 1 << bit;
+            *field = value;
         }
-        let [
-            kind,
-            process,
-            f,
-            value,
-            time,
-            key,
-            node,
-            faults,
-            error,
-            version,
-        ] = found.map(|form| form.unwrap_or(Form::NIL));
-        Ok(Self {
-            f,
-            key,
-            value,
-            kind,
-            process,
-            time,
-            node,
-            faults,
-            error,
-            version,
-        })
+        Ok(())
     }
 }
 
@@ -91,6 +87,11 @@ pub(super) trait Decoder {
         op: &mut Self::Op,
         fields: &Fields,
     ) -> Result<Self::Ret, String>;
+
+    /// About how much memory was taken for the entry that was just decoded.
+    fn bytes(&mut self, fields: &Fields) -> usize {
+        fields.value.bytes() + fields.key.bytes()
+    }
 }
 
 pub(super) struct Loaded<Op, Ret> {
@@ -108,9 +109,12 @@ pub(super) fn load<D: Decoder>(
     decoder: &mut D,
     budget: Budget,
 ) -> Result<Loaded<D::Op, D::Ret>, Error> {
-    const BYTES_PER_FIELDS: usize = 100;
-    let mut source = Source::new(input)?;
-    let mut meter = budget.work(u64::MAX).start();
+    let budget = budget.work(u64::MAX);
+    let mut input = Timed {
+        input,
+        meter: budget.start(),
+        exhausted: None,
+    };
     let mut pairing = Pairing {
         loaded: Loaded {
             history: History::default(),
@@ -124,21 +128,32 @@ pub(super) fn load<D: Decoder>(
         faults: None,
         events: 0,
     };
-    while let Some((line, entry)) = source.next()? {
-        let at_line = |cause| Error::at(line, cause);
-        let fields = Fields::new(entry).map_err(at_line)?;
-        pairing.add(&fields, line).map_err(at_line)?;
-        let bytes = BYTES_PER_FIELDS + fields.value.bytes();
-        pairing.loaded.bytes += bytes;
-        if let Err(budget) = meter
-            .spend(bytes / 16)
-            .and(meter.hold(pairing.loaded.bytes))
-        {
-            pairing.loaded.exhausted = Some(budget);
-            break;
+    let read = Source::new(&mut input).and_then(|source| pairing.add_all(source, &budget.start()));
+    let exhausted = match input.exhausted {
+        None => read?,
+        time => time,
+    };
+    Ok(Loaded {
+        exhausted,
+        ..pairing.loaded
+    })
+}
+
+/// Input that fails once the time is up, whatever it consists of.
+struct Timed<R> {
+    input: R,
+    meter: Meter,
+    exhausted: Option<Exhausted>,
+}
+
+impl<R: Read> Read for Timed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.exhausted = self.meter.spend(buffer.len()).err();
+        match self.exhausted {
+            None => self.input.read(buffer),
+            Some(_) => Err(io::ErrorKind::TimedOut.into()),
         }
     }
-    Ok(pairing.loaded)
 }
 
 struct Pairing<'a, D: Decoder> {
@@ -152,7 +167,22 @@ struct Pairing<'a, D: Decoder> {
 }
 
 impl<D: Decoder> Pairing<'_, D> {
+    /// Stops early, and says so, if the memory budget runs out.
+    fn add_all(&mut self, mut source: Source, meter: &Meter) -> Result<Option<Exhausted>, Error> {
+        while let Some((line, entry)) = source.next()? {
+            let at_line = |cause| Error::at(line, cause);
+            let mut fields = Fields::NIL;
+            fields.fill(entry).map_err(at_line)?;
+            self.add(&fields, line).map_err(at_line)?;
+            if let Err(budget) = meter.hold(self.loaded.bytes) {
+                return Ok(Some(budget));
+            }
+        }
+        Ok(None)
+    }
+
     fn add(&mut self, fields: &Fields, line: u64) -> Result<(), String> {
+        const BYTES_PER_ENTRY: usize = 200;
         if !matches!(fields.version.token(), Token::Nil | Token::Int(..=VERSION)) {
             return Err(format!(
                 "the file has version {}, and this Seedbed reads up to {VERSION}",
@@ -183,7 +213,8 @@ impl<D: Decoder> Pairing<'_, D> {
                 let op = self.decoder.invoked(fields)?;
                 let index = self.loaded.history.begin(process, op, moment, node);
                 self.loaded.lines.push([line; 2]);
-                return self.pending.insert(process, (index, f.into())).map_or(Ok(()), |(earlier, _)| {
+                self.loaded.bytes += BYTES_PER_ENTRY + self.decoder.bytes(fields);
+                return self.pending.insert(process, (index, SmallVec::from_slice(f))).map_or(Ok(()), |(earlier, _)| {
                     let (process, earlier) = (fields.process.brief(), self.loaded.lines[earlier][0]);
                     Err(format!("process {process} invokes again, but its operation from line {earlier} has not completed"))
                 });
@@ -223,13 +254,15 @@ impl<D: Decoder> Pairing<'_, D> {
         entry.completed = Some(moment);
         entry.node = node.or(entry.node.take());
         self.loaded.lines[index][1] = line;
+        self.loaded.bytes += self.decoder.bytes(fields) + fields.error.bytes();
         Ok(())
     }
 
     fn moment(&mut self, fields: &Fields) -> Moment {
         let names = || fields.faults.items().filter_map(Form::name);
         let known = self.faults.iter().flat_map(|faults| faults.iter());
-        if !names().eq(known.map(String::as_bytes)) {
+        let neither = self.faults.is_none() && matches!(fields.faults.token(), Token::Nil);
+        if !neither && !names().eq(known.map(String::as_bytes)) {
             let names: Vec<String> = names()
                 .map(|name| String::from_utf8_lossy(name).into())
                 .collect();

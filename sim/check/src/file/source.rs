@@ -219,12 +219,9 @@ impl<'a> Source<'a> {
     fn consume(&mut self, len: usize) {
         let bytes = &self.buffer[self.start..][..len];
         self.start += len;
-        // Most entries are one line, which a pass without branches can tell.
-        if !bytes
-            .iter()
-            .fold(false, |found, byte| found | is_line_end(byte))
-        {
-            self.after_return &= len == 0;
+        // Most entries are one line, and between two there is one byte.
+        if len > 2 && memchr::memchr2(b'\n', b'\r', bytes).is_none() {
+            self.after_return = false;
             return;
         }
         for &byte in bytes {

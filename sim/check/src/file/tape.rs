@@ -42,7 +42,21 @@ impl Tape {
         self.push_text_since(token, start);
     }
 
-    #[inline]
+    /// Pushes the first `len` bytes of `text`. Copying a fixed amount is faster than a short one.
+    #[inline(always)]
+    pub fn push_prefix(&mut self, token: fn(Span) -> Token, text: &[u8], len: usize) {
+        let start = self.text.len();
+        match text.first_chunk::<16>() {
+            Some(chunk) if len <= chunk.len() => {
+                self.text.extend_from_slice(chunk);
+                self.text.truncate(start + len);
+            }
+            _ => self.text.extend_from_slice(&text[..len]),
+        }
+        self.push_text_since(token, start);
+    }
+
+    #[inline(always)]
     pub fn push_text_since(&mut self, token: fn(Span) -> Token, start: usize) {
         self.tokens
             .push(token(Span(start as u32, self.text.len() as u32)));
@@ -60,11 +74,13 @@ impl Tape {
     }
 
     /// Starts a collection, to be finished by [`close`](Self::close).
+    #[inline]
     pub fn open(&mut self) -> usize {
         self.tokens.push(Token::Nil);
         self.tokens.len() - 1
     }
 
+    #[inline]
     pub fn close(&mut self, opened: usize, token: fn(u32) -> Token) {
         self.tokens[opened] = token((self.tokens.len() - opened - 1) as u32);
     }
@@ -96,6 +112,7 @@ impl<'a> Form<'a> {
     }
 
     /// About how much memory the value takes once it is kept.
+    #[inline]
     pub fn bytes(self) -> usize {
         let bytes = |token: &Token| match *token {
             Token::Symbol(Span(start, end)) | Token::Text(Span(start, end)) => {
@@ -116,6 +133,7 @@ impl<'a> Form<'a> {
         }
     }
 
+    #[inline]
     fn slice(self, Span(start, end): Span) -> &'a [u8] {
         &self.text[start as usize..end as usize]
     }

@@ -1,13 +1,14 @@
 //! A value from a file.
 
 use std::fmt::{self, Debug, Write};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A value from a history file. It prints as EDN. Lists and vectors are not told apart, and tags
 /// are dropped.
 ///
 /// The pointers are thin so that a value takes two words: a history holds many millions.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Default, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Value {
     /// `nil` or `null`.
@@ -31,7 +32,58 @@ pub enum Value {
     Map(Arc<Vec<(Value, Value)>>),
 }
 
+/// By hand, so that whole numbers are compared and hashed without a call.
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Int(one), Self::Int(other)) => one == other,
+            _ => self.cmp(other).is_eq(),
+        }
+    }
+}
+
+impl Hash for Value {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Int(number) => number.hash(state),
+            _ => self.hash_any(state),
+        }
+    }
+}
+
 impl Value {
+    #[inline(never)]
+    fn hash_any(&self, state: &mut impl Hasher) {
+        std::mem::discriminant(self).hash(state);
+        match self {
+            Self::Nil => {}
+            Self::Bool(truth) => truth.hash(state),
+            Self::Int(number) => number.hash(state),
+            Self::Symbol(text) | Self::Text(text) | Self::Keyword(text) => text.hash(state),
+            Self::List(items) | Self::Set(items) => items.hash(state),
+            Self::Map(fields) => fields.hash(state),
+        }
+    }
+
+    /// About how much memory it points to.
+    #[inline]
+    pub(super) fn heap_bytes(&self) -> usize {
+        let held = |item: &Self| size_of::<Self>() + item.heap_bytes();
+        match self {
+            Self::Nil | Self::Bool(_) | Self::Int(_) => 0,
+            Self::Symbol(text) | Self::Text(text) | Self::Keyword(text) => 80 + text.len(),
+            Self::List(items) | Self::Set(items) => 64 + items.iter().map(held).sum::<usize>(),
+            Self::Map(fields) => {
+                64 + fields
+                    .iter()
+                    .map(|(key, value)| held(key) + held(value))
+                    .sum::<usize>()
+            }
+        }
+    }
+
     pub(super) fn pair(&self) -> Option<(&Self, &Self)> {
         match self {
             Self::List(items) if items.len() == 2 => Some((&items[0], &items[1])),
@@ -51,7 +103,7 @@ impl Value {
     }
 
     pub(super) fn non_nil(self) -> Option<Self> {
-        (self != Self::Nil).then_some(self)
+        (!matches!(self, Self::Nil)).then_some(self)
     }
 }
 

@@ -5,70 +5,47 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::graph::TxnId;
+use super::graph::{Txn, TxnId};
 use super::{Analysis, Halt};
-use crate::op::{ListStep, Step};
 use crate::report::brief;
-use crate::{BadInput, History};
+use crate::{BadInput, Entry, History};
 
-/// A step of either kind of transaction.
-pub(super) trait TxnStep {
-    type Key: Eq + Hash + Debug;
-    type Value: Eq + Hash + Debug;
-    /// What a read returns.
-    type Seen: Debug;
-    const WROTE: &str;
+/// What a read returns: a list, or a register's value.
+pub(crate) trait Seen: Copy {
+    const WROTE: &'static str;
 
-    /// The key, and the value if the step writes.
-    fn parts(&self) -> (&Self::Key, Option<&Self::Value>);
-    fn show(seen: &Self::Seen) -> String;
+    fn show(self) -> String;
 }
 
-impl<K: Eq + Hash + Debug, V: Eq + Hash + Debug> TxnStep for ListStep<K, V> {
-    type Key = K;
-    type Value = V;
-    type Seen = Vec<V>;
-    const WROTE: &str = "appended";
+impl<V: Debug> Seen for &[V] {
+    const WROTE: &'static str = "appended";
 
-    fn parts(&self) -> (&K, Option<&V>) {
-        match self {
-            Self::Read(key) => (key, None),
-            Self::Append(key, value) => (key, Some(value)),
-        }
-    }
-
-    fn show(seen: &Vec<V>) -> String {
-        brief(seen)
+    fn show(self) -> String {
+        brief(self)
     }
 }
 
-impl<K: Eq + Hash + Debug, V: Eq + Hash + Debug> TxnStep for Step<K, V> {
-    type Key = K;
-    type Value = V;
-    type Seen = Option<V>;
-    const WROTE: &str = "wrote";
+impl<V: Debug> Seen for Option<&V> {
+    const WROTE: &'static str = "wrote";
 
-    fn parts(&self) -> (&K, Option<&V>) {
-        match self {
-            Self::Read(key) => (key, None),
-            Self::Write(key, value) => (key, Some(value)),
-        }
-    }
-
-    fn show(seen: &Option<V>) -> String {
-        seen.as_ref().map_or("no value".into(), brief)
+    fn show(self) -> String {
+        self.map_or("no value".into(), brief)
     }
 }
 
-pub(super) type Transactions<S> = History<Vec<S>, Vec<<S as TxnStep>::Seen>>;
+/// What a step did to its key.
+pub(crate) enum Act<Read, Write> {
+    Read(Read),
+    Write(Write),
+}
 
-pub(super) enum Access<'a, S: TxnStep> {
+pub(super) enum Access<'a, V, R> {
     /// Only acknowledged transactions have reads.
-    Read(TxnId, &'a S::Seen),
-    Write(TxnId, &'a S::Value),
+    Read(TxnId, R),
+    Write(TxnId, &'a V),
 }
 
-impl<S: TxnStep> Access<'_, S> {
+impl<V, R> Access<'_, V, R> {
     pub fn txn(&self) -> TxnId {
         let (Self::Read(txn, _) | Self::Write(txn, _)) = self;
         *txn
@@ -88,122 +65,128 @@ pub(crate) fn check_result_count(
     Err(BadInput::new(cause, [index]))
 }
 
-/// The keys of a history, numbered as they first appear.
-pub(super) struct Keys<'a, S: TxnStep> {
-    history: &'a Transactions<S>,
-    names: Vec<&'a S::Key>,
+/// A typed transaction's steps, each read with its result. `parts` gives a step's key, and its
+/// value if it writes.
+pub(super) fn with_results<'a, S, K: 'a, V: 'a, T, R>(
+    entry: &'a Entry<Vec<S>, Vec<T>>,
+    parts: fn(&S) -> (&K, Option<&V>),
+    seen: fn(&'a T) -> R,
+) -> Result<impl Iterator<Item = (&'a K, Act<R, &'a V>)>, BadInput> {
+    let steps = entry.op.iter().map(parts);
+    if let Some(results) = entry.outcome.ok() {
+        let reads = steps.clone().filter(|(_, value)| value.is_none());
+        check_result_count(entry.index, reads.count(), results.len())?;
+    }
+    let mut results = entry.outcome.ok().into_iter().flatten().map(seen);
+    Ok(steps.filter_map(move |(key, value)| match value {
+        Some(value) => Some((key, Act::Write(value))),
+        None => Some((key, Act::Read(results.next()?))),
+    }))
 }
 
-impl<'a, S: TxnStep> Keys<'a, S> {
-    pub fn new(history: &'a Transactions<S>) -> Self {
+/// The keys of a history, numbered as they first appear.
+pub(super) struct Keys<'a, K, V, R> {
+    names: Vec<&'a K>,
+    /// For each key, its accesses in the order of transactions and of steps.
+    pub accesses: Vec<Vec<Access<'a, V, R>>>,
+}
+
+impl<'a, K: Eq + Hash + Debug, V: Eq + Hash + Debug, R: Seen> Keys<'a, K, V, R> {
+    pub fn new() -> Self {
         Self {
-            history,
             names: Vec::new(),
+            accesses: Vec::new(),
         }
     }
 
-    /// For each key, its accesses in the order of transactions and of steps.
-    pub fn accesses(&mut self, analysis: &mut Analysis) -> Result<Vec<Vec<Access<'a, S>>>, Halt> {
-        const BYTES_PER_STEP: usize = 64;
+    pub fn fill<Op, Ret, Steps: Iterator<Item = (&'a K, Act<R, &'a V>)>>(
+        &mut self,
+        history: &'a History<Op, Ret>,
+        steps: impl Fn(&'a Entry<Op, Ret>) -> Result<Steps, BadInput>,
+        analysis: &mut Analysis,
+    ) -> Result<(), Halt> {
+        const BYTES_PER_STEP: usize = 40;
+        const BYTES_PER_KEY: usize = 256;
         let mut numbers = FxHashMap::default();
-        let mut accesses: Vec<Vec<_>> = Vec::new();
-        let mut steps = 0;
-        for (entry, txn) in self.history.iter().zip(0..) {
-            steps += entry.op.len() + 1;
-            analysis.meter.spend(entry.op.len())?;
-            analysis.meter.hold(steps * BYTES_PER_STEP)?;
-            let results = entry.outcome.ok();
-            if let Some(results) = results {
-                let reads = entry.op.iter().filter(|step| step.parts().1.is_none());
-                check_result_count(entry.index, reads.count(), results.len())?;
-            }
-            let mut results = results.into_iter().flatten();
-            for (key, value) in entry.op.iter().map(S::parts) {
+        for (entry, txn) in history.iter().zip(0..) {
+            for (key, act) in steps(entry)? {
                 let number = *numbers.entry(key).or_insert_with(|| {
+                    analysis.meter.keep(BYTES_PER_KEY);
                     self.names.push(key);
-                    accesses.push(Vec::new());
-                    accesses.len() - 1
+                    self.accesses.push(Vec::new());
+                    self.accesses.len() - 1
                 });
-                accesses[number].extend(match value {
-                    Some(value) => Some(Access::Write(txn, value)),
-                    None => results.next().map(|seen| Access::Read(txn, seen)),
+                self.accesses[number].push(match act {
+                    Act::Write(value) => Access::Write(txn, value),
+                    Act::Read(seen) => Access::Read(txn, seen),
                 });
+                analysis.meter.keep(BYTES_PER_STEP);
+                analysis.meter.spend(1)?;
             }
+            analysis.meter.hold(0)?;
         }
-        Ok(accesses)
+        Ok(())
     }
 
     /// What a transaction did to a key, in words.
     pub fn describe(&self, txn: TxnId, key: u32) -> String {
-        let (entry, name) = (
-            &self.history.entries[txn as usize],
-            self.names[key as usize],
-        );
-        let mut results = entry.outcome.ok().into_iter().flatten();
-        let steps = entry
-            .op
-            .iter()
-            .map(S::parts)
-            .filter_map(|(key, value)| match value {
-                Some(value) => (key == name).then(|| format!("{} {}", S::WROTE, brief(value))),
-                None => results
-                    .next()
-                    .filter(|_| key == name)
-                    .map(|seen| format!("read {}", S::show(seen))),
-            });
-        format!(
-            "{} at key {}",
-            steps.take(8).collect::<Vec<_>>().join(" then "),
-            brief(name)
-        )
+        const MOST_SHOWN: usize = 8;
+        let accesses = &self.accesses[key as usize];
+        let from_own = &accesses[accesses.partition_point(|access| access.txn() < txn)..];
+        let own = from_own.iter().take_while(|access| access.txn() == txn);
+        let steps = own.take(MOST_SHOWN).map(|access| match access {
+            Access::Write(_, value) => format!("{} {}", R::WROTE, brief(value)),
+            Access::Read(_, seen) => format!("read {}", seen.show()),
+        });
+        let steps = steps.collect::<Vec<_>>().join(" then ");
+        format!("{steps} at key {}", brief(self.names[key as usize]))
     }
 
     /// Fills `writes` with who wrote each value of one key. A failed write may be repeated.
     pub fn index_writes(
         &self,
         key: u32,
-        accesses: &[Access<'a, S>],
-        writes: &mut Writes<'a, S::Value>,
+        txns: &[Txn],
+        writes: &mut Writes<'a, V>,
     ) -> Result<(), BadInput> {
+        let accesses = &self.accesses[key as usize];
         // Clearing costs the capacity, which one hot key may have made large.
         if writes.capacity() > 8 * accesses.len().max(32) {
             *writes = Writes::default();
         }
         writes.clear();
-        for own in accesses.chunk_by(|one, other| one.txn() == other.txn()) {
-            let entry = &self.history.entries[own[0].txn() as usize];
-            let mut own = own
-                .iter()
-                .filter_map(|access| match access {
-                    Access::Write(txn, value) => Some((*txn, *value)),
-                    Access::Read(..) => None,
-                })
-                .peekable();
-            let mut previous = None;
-            while let Some((txn, value)) = own.next() {
-                let failed = entry.outcome.is_failed();
-                let write = Write {
-                    txn,
-                    failed,
-                    previous,
-                    last: own.peek().is_none(),
-                    offset: None,
-                };
-                previous = Some(value);
-                match writes.insert(value, write) {
-                    Some(other) if other.failed => {}
-                    Some(other) if failed => drop(writes.insert(value, other)),
-                    Some(other) => {
-                        let what = format!(
-                            "{} at key {}",
-                            brief(value),
-                            brief(self.names[key as usize])
-                        );
-                        let first = self.history.entries[other.txn as usize].index;
-                        return Err(BadInput::repeated(what, first, entry.index));
-                    }
-                    None => {}
+        let own = accesses.iter().filter_map(|access| match access {
+            Access::Write(txn, value) => Some((*txn, *value)),
+            Access::Read(..) => None,
+        });
+        let (mut own, mut previous) = (own.peekable(), None);
+        while let Some((txn, value)) = own.next() {
+            let Txn { failed, index, .. } = txns[txn as usize];
+            let last = own.peek().is_none_or(|(next, _)| *next != txn);
+            let write = Write {
+                txn,
+                failed,
+                previous,
+                last,
+                offset: None,
+            };
+            previous = (!last).then_some(value);
+            match writes.insert(value, write) {
+                Some(other) if other.failed => {}
+                Some(other) if failed => drop(writes.insert(value, other)),
+                Some(other) => {
+                    let what = format!(
+                        "{} at key {}",
+                        brief(value),
+                        brief(self.names[key as usize])
+                    );
+                    return Err(BadInput::repeated(
+                        what,
+                        txns[other.txn as usize].index,
+                        index,
+                    ));
                 }
+                None => {}
             }
         }
         Ok(())

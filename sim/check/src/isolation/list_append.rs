@@ -3,12 +3,12 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
-use super::accesses::{Access, Keys, Writes, anomaly};
+use super::accesses::{Access, Act, Keys, Writes, anomaly, with_results};
 use super::graph::{Kind, TxnId};
 use super::solver::Version;
-use super::{Analysis, Describe, Halt};
+use super::{Analysis, Data, Describe, Halt};
 use crate::op::ListStep;
-use crate::{Budget, Checker, History, Isolation, Replica, Report};
+use crate::{BadInput, Budget, Checker, Entry, History, Isolation, Replica, Report};
 
 /// Transactions that read and append to lists keep an [`Isolation`] level. The report is named
 /// after the level, and violations as in Elle. No value may be appended to one key twice.
@@ -44,10 +44,35 @@ where
         history: &History<Vec<ListStep<K, V>>, Vec<Vec<V>>>,
         _: &[Replica<State>],
     ) -> Vec<Report> {
+        let steps = |entry| with_results(entry, parts, Vec::as_slice);
+        vec![self.judge(history, steps)]
+    }
+}
+
+fn parts<K, V>(step: &ListStep<K, V>) -> (&K, Option<&V>) {
+    match step {
+        ListStep::Read(key) => (key, None),
+        ListStep::Append(key, value) => (key, Some(value)),
+    }
+}
+
+impl ListAppend {
+    /// Judges transactions that are stored in any way, given the steps of each.
+    pub(crate) fn judge<'a, Op, Ret, K, V, Steps>(
+        self,
+        history: &'a History<Op, Ret>,
+        steps: impl Fn(&'a Entry<Op, Ret>) -> Result<Steps, BadInput>,
+    ) -> Report
+    where
+        K: Eq + Hash + Debug + 'a,
+        V: Eq + Hash + Debug + 'a,
+        Steps: Iterator<Item = (&'a K, Act<&'a [V], &'a V>)>,
+    {
         let mut analysis = Analysis::new(history, self.level, self.budget);
-        let mut keys = Keys::new(history);
-        let gathered = gather(&mut keys, &mut analysis).map(|()| true);
-        vec![analysis.conclude(gathered, &|txn, key| keys.describe(txn, key))]
+        let mut keys = Keys::new();
+        let filled = keys.fill(history, steps, &mut analysis);
+        let gathered = filled.and_then(|()| gather(&keys, &mut analysis));
+        analysis.conclude(gathered, Data::Lists, &|txn, key| keys.describe(txn, key))
     }
 }
 
@@ -61,18 +86,17 @@ struct Tail {
     unseen: Vec<TxnId>,
 }
 
-fn gather<K, V>(keys: &mut Keys<ListStep<K, V>>, analysis: &mut Analysis) -> Result<(), Halt>
+fn gather<'a, K, V>(keys: &Keys<'a, K, V, &'a [V]>, analysis: &mut Analysis) -> Result<(), Halt>
 where
     K: Eq + Hash + Debug,
     V: Eq + Hash + Debug,
 {
-    let all_accesses = keys.accesses(analysis)?;
     let describe = |txn, key| keys.describe(txn, key);
     let mut writes = Writes::default();
-    let mut tails = Vec::with_capacity(all_accesses.len());
-    for (accesses, key) in all_accesses.into_iter().zip(0..) {
+    let mut tails = Vec::with_capacity(keys.accesses.len());
+    for (accesses, key) in keys.accesses.iter().zip(0..) {
         analysis.meter.spend(4 * accesses.len())?;
-        keys.index_writes(key, &accesses, &mut writes)?;
+        keys.index_writes(key, &analysis.txns, &mut writes)?;
         let list = List {
             key,
             analysis,
@@ -81,7 +105,7 @@ where
             longest: (0, &[]),
             writers: Vec::new(),
         };
-        tails.push(list.analyze(&accesses));
+        tails.push(list.analyze(accesses));
     }
     for (mut tail, key) in tails.into_iter().zip(0..) {
         tail.unseen
@@ -120,7 +144,7 @@ struct List<'a, 'b, V> {
 }
 
 impl<'a, V: Eq + Hash + Debug> List<'a, '_, V> {
-    fn analyze<K: Eq + Hash + Debug>(mut self, accesses: &[Access<'a, ListStep<K, V>>]) -> Tail {
+    fn analyze(mut self, accesses: &[Access<'a, V, &'a [V]>]) -> Tail {
         for access in accesses {
             if let Access::Read(txn, seen) = access
                 && seen.len() > self.longest.1.len()
@@ -226,7 +250,9 @@ impl<'a, V: Eq + Hash + Debug> List<'a, '_, V> {
 
     /// Gives how much of the longest read this one saw of other transactions, if it is sound.
     fn check_read(&mut self, txn: TxnId, seen: &'a [V], own_appends: &[&V]) -> Option<usize> {
-        if !self.longest.1.starts_with(seen) {
+        // A file's reads share their storage where they agree.
+        let is_shared = std::ptr::eq(self.longest.1.as_ptr(), seen.as_ptr());
+        if !is_shared && !self.longest.1.starts_with(seen) {
             self.disorder(anomaly::FORKED, &[txn, self.longest.0]);
             self.trace(txn, seen, false);
             return None;

@@ -3,10 +3,10 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
-use super::accesses::{Access, Keys, Writes, anomaly};
+use super::accesses::{Access, Keys, Writes, anomaly, with_results};
 use super::graph::{Kind, TxnId};
 use super::solver::Version;
-use super::{Analysis, Describe, Halt};
+use super::{Analysis, Data, Describe, Halt};
 use crate::op::Step;
 use crate::{Budget, Checker, History, Isolation, Replica, Report};
 
@@ -48,9 +48,20 @@ where
         _: &[Replica<State>],
     ) -> Vec<Report> {
         let mut analysis = Analysis::new(history, self.level, self.budget);
-        let mut keys = Keys::new(history);
-        let gathered = gather(&mut keys, &mut analysis).map(|()| false);
-        vec![analysis.conclude(gathered, &|txn, key| keys.describe(txn, key))]
+        let mut keys = Keys::new();
+        let steps = |entry| with_results(entry, parts, Option::as_ref);
+        let filled = keys.fill(history, steps, &mut analysis);
+        let gathered = filled.and_then(|()| gather(&keys, &mut analysis));
+        vec![analysis.conclude(gathered, Data::Registers, &|txn, key| {
+            keys.describe(txn, key)
+        })]
+    }
+}
+
+fn parts<K, V>(step: &Step<K, V>) -> (&K, Option<&V>) {
+    match step {
+        Step::Read(key) => (key, None),
+        Step::Write(key, value) => (key, Some(value)),
     }
 }
 
@@ -63,19 +74,21 @@ struct Register {
     reads: Vec<(Option<TxnId>, TxnId)>,
 }
 
-fn gather<K, V>(keys: &mut Keys<Step<K, V>>, analysis: &mut Analysis) -> Result<(), Halt>
+fn gather<'a, K, V>(
+    keys: &Keys<'a, K, V, Option<&'a V>>,
+    analysis: &mut Analysis,
+) -> Result<(), Halt>
 where
     K: Eq + Hash + Debug,
     V: Eq + Hash + Debug,
 {
-    let all_accesses = keys.accesses(analysis)?;
     let describe = |txn, key| keys.describe(txn, key);
     let mut writes = Writes::default();
-    let mut registers = Vec::with_capacity(all_accesses.len());
-    for (accesses, key) in all_accesses.into_iter().zip(0..) {
+    let mut registers = Vec::with_capacity(keys.accesses.len());
+    for (accesses, key) in keys.accesses.iter().zip(0..) {
         analysis.meter.spend(4 * accesses.len())?;
-        keys.index_writes(key, &accesses, &mut writes)?;
-        registers.push(trace_reads(key, &accesses, &writes, analysis, &describe));
+        keys.index_writes(key, &analysis.txns, &mut writes)?;
+        registers.push(trace_reads(key, accesses, &writes, analysis, &describe));
     }
     if analysis.forbids_fuzzy_reads() {
         for (register, key) in registers.into_iter().zip(0..) {
@@ -85,9 +98,9 @@ where
     Ok(())
 }
 
-fn trace_reads<K: Eq + Hash + Debug, V: Eq + Hash + Debug>(
+fn trace_reads<V: Eq + Hash + Debug>(
     key: u32,
-    accesses: &[Access<Step<K, V>>],
+    accesses: &[Access<V, Option<&V>>],
     writes: &Writes<V>,
     analysis: &mut Analysis,
     describe: &Describe,
@@ -97,7 +110,7 @@ fn trace_reads<K: Eq + Hash + Debug, V: Eq + Hash + Debug>(
         let (mut written, mut snapshot) = (None, None);
         for access in own {
             let (txn, seen) = match *access {
-                Access::Read(txn, seen) => (txn, seen.as_ref()),
+                Access::Read(txn, seen) => (txn, seen),
                 Access::Write(txn, value) => {
                     register
                         .writers

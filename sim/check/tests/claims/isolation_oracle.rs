@@ -1,0 +1,129 @@
+//! Isolation levels by brute force: every choice of what committed, in every order, with every
+//! snapshot. It knows nothing of dependency graphs.
+
+use seedbed_check::op::ListStep;
+use seedbed_check::{Entry, History, Isolation};
+
+use crate::random::precedes;
+
+/// Registers are given as lists of which a read shows only the last element.
+pub type Transactions = History<Vec<ListStep>, Vec<Vec<u64>>>;
+type Txn = Entry<Vec<ListStep>, Vec<Vec<u64>>>;
+
+pub struct Oracle<'a> {
+    history: &'a Transactions,
+    level: String,
+    registers: bool,
+}
+
+fn appends(steps: &[ListStep], key: u64) -> impl Iterator<Item = u64> {
+    steps.iter().filter_map(move |step| match *step {
+        ListStep::Append(other, value) if other == key => Some(value),
+        _ => None,
+    })
+}
+
+fn list_after(order: &[&Txn], key: u64) -> Vec<u64> {
+    order.iter().flat_map(|txn| appends(&txn.op, key)).collect()
+}
+
+/// Each read's key, the transaction's own appends to it so far, and the result.
+fn reads(txn: &Txn) -> impl Iterator<Item = (u64, Vec<u64>, &Vec<u64>)> {
+    let keys = txn
+        .op
+        .iter()
+        .enumerate()
+        .filter_map(|(at, step)| match *step {
+            ListStep::Read(key) => Some((key, appends(&txn.op[..at], key).collect())),
+            ListStep::Append(..) => None,
+        });
+    keys.zip(txn.outcome.ok().into_iter().flatten())
+        .map(|((key, own), seen)| (key, own, seen))
+}
+
+impl<'a> Oracle<'a> {
+    pub fn holds(history: &'a Transactions, level: Isolation, registers: bool) -> bool {
+        Self {
+            history,
+            level: level.to_string(),
+            registers,
+        }
+        .extend(&mut Vec::new())
+    }
+
+    fn must_precede(&self, first: &Txn, second: &Txn) -> bool {
+        let applies = match self.level.starts_with("strong-session") {
+            true => first.process == second.process,
+            false => self.level.starts_with("str"),
+        };
+        applies && precedes(first, second)
+    }
+
+    fn extend(&self, order: &mut Vec<&'a Txn>) -> bool {
+        let left = self.history.iter().filter(|txn| {
+            !txn.outcome.is_failed() && order.iter().all(|done| done.index != txn.index)
+        });
+        let left: Vec<&Txn> = left.collect();
+        if left.iter().all(|txn| txn.outcome.is_unknown())
+            && (!self.level.ends_with("uncommitted") || self.dirty_reads_fit(order))
+        {
+            return true;
+        }
+        left.iter().any(|txn| {
+            if left.iter().any(|other| self.must_precede(other, txn))
+                || !self.may_commit(txn, order)
+            {
+                return false;
+            }
+            order.push(txn);
+            let found = self.extend(order);
+            order.pop();
+            found
+        })
+    }
+
+    fn may_commit(&self, txn: &Txn, order: &[&Txn]) -> bool {
+        let shows = |cut: usize, key: u64, own: &[u64], seen: &[u64]| {
+            let list = [&list_after(&order[..cut], key)[..], own].concat();
+            if self.registers {
+                list.last() == seen.last()
+            } else {
+                list == seen
+            }
+        };
+        let sees_snapshot = |cut| reads(txn).all(|(key, own, seen)| shows(cut, key, &own, seen));
+        if self.level.ends_with("uncommitted") {
+            true
+        } else if self.level.ends_with("read-committed") {
+            // A transaction that has written a key keeps others from writing it.
+            reads(txn).all(|(key, own, seen)| {
+                let oldest = if own.is_empty() { 0 } else { order.len() };
+                (oldest..=order.len()).any(|cut| shows(cut, key, &own, seen))
+            })
+        } else if self.level.ends_with("snapshot-isolation") {
+            let conflicts = |other: &&Txn| {
+                let shares = |step: &ListStep| matches!(*step, ListStep::Append(key, _) if appends(&other.op, key).next().is_some());
+                self.must_precede(other, txn) || txn.op.iter().any(shares)
+            };
+            (0..=order.len()).any(|cut| !order[cut..].iter().any(conflicts) && sees_snapshot(cut))
+        } else {
+            sees_snapshot(order.len())
+        }
+    }
+
+    /// Reads may show any write once, but committed appends only in the order of their commits.
+    fn dirty_reads_fit(&self, order: &[&Txn]) -> bool {
+        self.history.iter().flat_map(reads).all(|(key, _, seen)| {
+            let written = list_after(&self.history.iter().collect::<Vec<_>>(), key);
+            let committed = list_after(order, key);
+            let is_sound = |(at, value)| written.contains(value) && !seen[..at].contains(value);
+            let of_committed: Vec<u64> = seen
+                .iter()
+                .copied()
+                .filter(|value| committed.contains(value))
+                .collect();
+            seen.iter().enumerate().all(is_sound)
+                && (self.registers || committed.starts_with(&of_committed))
+        })
+    }
+}
