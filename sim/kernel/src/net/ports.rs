@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::address::{loopback_like, source_for};
 use super::connection::Phase;
 use super::socket::{Role, Socket};
-use super::{Address, SocketId, SocketType};
+use super::{Address, SocketId, SocketOptions, SocketType};
 use crate::{Errno, Kernel, NodeId, Purpose, Time};
 
 const EPHEMERAL: RangeInclusive<u16> = 32_768..=60_999;
@@ -21,8 +21,8 @@ const SHARED_PORT: Purpose = Purpose::named("net.shared-port");
 #[derive(Default)]
 pub(super) struct Ports {
     holders: BTreeMap<(NodeId, SocketType, u16), Vec<SocketId>>,
-    /// Until when a closed connection holds its port, and whether it had `SO_REUSEADDR`.
-    time_wait: BTreeMap<(NodeId, u16), (Time, bool)>,
+    /// Until when a closed connection holds its port, and the options that it had.
+    time_wait: BTreeMap<(NodeId, u16), (Time, SocketOptions)>,
     handed_out: BTreeMap<NodeId, usize>,
 }
 
@@ -42,9 +42,15 @@ impl Ports {
     }
 
     /// `TIME_WAIT`: the end that finishes first keeps its port for a while.
-    pub(super) fn hold_after_close(&mut self, node: NodeId, port: u16, reusable: bool, now: Time) {
+    pub(super) fn hold_after_close(
+        &mut self,
+        node: NodeId,
+        port: u16,
+        options: SocketOptions,
+        now: Time,
+    ) {
         self.time_wait
-            .insert((node, port), (now + TIME_WAIT, reusable));
+            .insert((node, port), (now + TIME_WAIT, options));
     }
 
     pub(super) fn forget(&mut self, node: NodeId) {
@@ -88,8 +94,9 @@ impl Kernel {
     }
 
     fn connection_holds_port(&self, socket: &Socket, port: u16) -> bool {
-        let excludes = |reusable: bool| {
-            !(socket.options.reuse_port || reusable && socket.options.reuse_address)
+        let excludes = |held: &SocketOptions| {
+            !(held.reuse_port && socket.options.reuse_port
+                || held.reuse_address && socket.options.reuse_address)
         };
         let waiting = self.net.ports.time_wait.get(&(socket.node, port));
         let mut ends = self
@@ -97,12 +104,12 @@ impl Kernel {
             .connections
             .values()
             .flat_map(|connection| &connection.ends);
-        waiting.is_some_and(|(until, reusable)| *until > self.now() && excludes(*reusable))
+        waiting.is_some_and(|(until, held)| *until > self.now() && excludes(held))
             || ends.any(|end| {
                 end.phase == Phase::Open
                     && end.node == Some(socket.node)
                     && end.address.ip().is_some_and(|held| held.port() == port)
-                    && excludes(end.options.reuse_address)
+                    && excludes(&end.options)
             })
     }
 

@@ -137,11 +137,11 @@ impl Kernel {
         }
         let written = end.out.written;
         if !peer.out.fin_arrived() {
-            let (held, reusable) = (end.node.zip(end.address.ip()), end.options.reuse_address);
+            let (held, options) = (end.node.zip(end.address.ip()), end.options);
             if let Some((node, address)) = held {
                 self.net
                     .ports
-                    .hold_after_close(node, address.port(), reusable, self.world.now);
+                    .hold_after_close(node, address.port(), options, self.world.now);
             }
         }
         self.send_range(id, written, written + 1, None);
