@@ -80,8 +80,8 @@ pub(crate) fn serve(call: Call) -> Answer {
     }
 }
 
-/// Runs `work` on the side with the real kernel in reach, as reading debug symbols needs.
-pub(crate) fn on_host<R>(work: impl FnOnce() -> R) -> R {
+/// Runs `work` on the side with the real kernel in reach, for the host's files and debug symbols.
+pub fn on_host<R>(work: impl FnOnce() -> R) -> R {
     aside(|| {
         isolation().on_host.set(true);
         let result = work();

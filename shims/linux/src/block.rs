@@ -7,6 +7,7 @@ use seedbed_kernel::with;
 
 use crate::fatal::{self, Fatal};
 use crate::globals::isolation;
+use crate::guest::Call;
 
 /// Tries `attempt` until it gives an answer, or the node's monotonic clock reaches `deadline`.
 /// An attempt that gives none leaves the waker with whatever could change that.
@@ -44,6 +45,16 @@ pub(crate) fn until<T>(
 /// The node's monotonic clock, `timeout` from now.
 pub(crate) fn after(timeout: Duration) -> Duration {
     with(|kernel| kernel.monotonic(kernel.current_node())).saturating_add(timeout)
+}
+
+impl Call {
+    /// Waits for as long as the node's disk takes over a call, if the caller safely can.
+    pub(crate) fn wait_for_disk(&self) {
+        if !self.is_from_library && isolation().running_thread().is_some() {
+            let delay = with(|kernel| kernel.disk_delay(kernel.current_node()));
+            until("the disk", Some(after(delay)), |_| None::<()>);
+        }
+    }
 }
 
 /// Lets the scheduler pick again. A task carries on.

@@ -85,8 +85,12 @@ pub(crate) fn install() -> io::Result<()> {
     })
 }
 
-extern "C" fn crashed(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
-    end_run(Fatal::Exit(Exit::Signal(signal)))
+extern "C" fn crashed(signal: c_int, fault: &libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: a handler installed with `SA_SIGINFO` is given the interrupted context.
+    let registers = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs };
+    if !crate::hardware::emulate_cycle_counter(fault, registers) {
+        end_run(Fatal::Exit(Exit::Signal(signal)));
+    }
 }
 
 /// Comes at no fixed point of the run, so it touches nothing until it ends the run.

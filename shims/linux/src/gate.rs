@@ -9,22 +9,19 @@ use crate::{aside, block, syscall};
 const PREEMPTION: Purpose = Purpose::named("preemption");
 const PREEMPTION_CHANCE: Ratio = Ratio::new(1, 4).unwrap();
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Caller {
-    Program,
-    /// glibc, which all nodes share, and which may be holding one of its locks.
-    Library,
-}
-
-pub(crate) fn serve(call: Call, caller: Caller) -> Answer {
+pub(crate) fn serve(call: Call) -> Answer {
+    let is_unseen = GLOBALS.aside.get() || !in_run();
+    if !is_unseen && let Some(answer) = syscall::mapped::serve(call) {
+        return answer;
+    }
     // An allocator may be in the middle of anything, so these touch no state and never switch.
     if let Some(answer) = syscall::memory::serve(call) {
         return answer;
     }
-    if GLOBALS.aside.get() || !in_run() {
+    if is_unseen {
         return aside::serve(call);
     }
-    if caller == Caller::Library {
+    if call.is_from_library {
         return syscall::dispatch(call);
     }
     offer_switch();

@@ -11,6 +11,7 @@ pub(crate) struct Globals {
     /// Read by Linux at each system call: whether it traps.
     pub(crate) selector: Cell<u8>,
     pub(crate) in_worker: Cell<bool>,
+    pub(crate) vdso_disarmed: Cell<bool>,
     /// Whether this process is a run. If not, every hook passes through.
     pub(crate) isolated: Cell<bool>,
     /// Whether the simulator is working on the side, unseen by the run.
@@ -32,6 +33,7 @@ unsafe impl Sync for Globals {}
 pub(crate) static GLOBALS: Globals = Globals {
     selector: Cell::new(0),
     in_worker: Cell::new(false),
+    vdso_disarmed: Cell::new(false),
     isolated: Cell::new(false),
     aside: Cell::new(false),
     use_side_heap: Cell::new(false),

@@ -3,11 +3,10 @@
 //! Trusting the caller's pointers is the one unsafe step, [`Call::new`]. Handlers are safe code.
 
 use std::ffi::{CStr, c_long};
+use std::io::{IoSlice, IoSliceMut};
 use std::marker::PhantomData;
 
-/// Why a call failed, by Linux's number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Errno(pub(crate) i32);
+pub(crate) use seedbed_kernel::Errno;
 
 pub(crate) type Answer<T = usize> = Result<T, Errno>;
 
@@ -15,6 +14,8 @@ pub(crate) type Answer<T = usize> = Result<T, Errno>;
 pub(crate) struct Call {
     pub(crate) number: c_long,
     args: [usize; 6],
+    /// Made by a shared library, which all nodes share, and which may be holding one of its locks.
+    pub(crate) is_from_library: bool,
 }
 
 impl Call {
@@ -23,7 +24,11 @@ impl Call {
     /// manual page requires until the call returns.
     #[inline]
     pub(crate) unsafe fn new(number: c_long, args: [usize; 6]) -> Self {
-        Self { number, args }
+        Self {
+            number,
+            args,
+            is_from_library: false,
+        }
     }
 
     #[inline]
@@ -58,6 +63,26 @@ impl<T: Copy> Ptr<T> {
     #[inline]
     pub(crate) fn address(self) -> usize {
         self.0
+    }
+
+    /// Element `index` of the array that it points to.
+    #[inline]
+    pub(crate) fn at(self, index: usize) -> Self {
+        Self(
+            self.given()
+                .map_or(0, |first| first.0 + index * size_of::<T>()),
+            PhantomData,
+        )
+    }
+
+    /// A pointer that is a field of what this one points to.
+    pub(crate) fn follow<U>(self, field: *mut U) -> Ptr<U> {
+        Ptr(field as usize, PhantomData)
+    }
+
+    /// The first field of what it points to.
+    pub(crate) fn cast<U>(self) -> Ptr<U> {
+        Ptr(self.0, PhantomData)
     }
 
     /// `None` if it is null.
@@ -124,5 +149,59 @@ impl Ptr<u8> {
         let pointer = self.checked()?;
         // SAFETY: vouched for in `Call::new`.
         Ok(unsafe { CStr::from_ptr(pointer.cast()) }.to_bytes())
+    }
+}
+
+impl Ptr<libc::iovec> {
+    fn each<T>(self, count: usize, piece: impl Fn(Ptr<u8>, usize) -> Answer<T>) -> Answer<Vec<T>> {
+        if count > libc::UIO_MAXIOV as usize {
+            return Err(Errno::EINVAL);
+        }
+        let vectors = (0..count).map(|place| self.at(place).read());
+        vectors
+            .map(|vector| {
+                vector.and_then(|vector| piece(self.follow(vector.iov_base.cast()), vector.iov_len))
+            })
+            .collect()
+    }
+
+    pub(crate) fn pieces<'call>(self, count: usize) -> Answer<Vec<IoSlice<'call>>> {
+        self.each(count, |start, len| start.bytes(len).map(IoSlice::new))
+    }
+
+    pub(crate) fn pieces_mut<'call>(self, count: usize) -> Answer<Vec<IoSliceMut<'call>>> {
+        self.each(count, |start, len| {
+            start.bytes_mut(len).map(IoSliceMut::new)
+        })
+    }
+}
+
+/// The caller's buffers, filled one after another.
+pub(crate) struct Buffers<'list, 'call>(&'list mut [IoSliceMut<'call>]);
+
+impl<'list, 'call> Buffers<'list, 'call> {
+    #[inline]
+    pub(crate) fn new(pieces: &'list mut [IoSliceMut<'call>]) -> Self {
+        Self(pieces)
+    }
+
+    #[inline]
+    pub(crate) fn room(&self) -> usize {
+        self.0.iter().map(|piece| piece.len()).sum()
+    }
+
+    pub(crate) fn pieces(&mut self) -> &mut [IoSliceMut<'call>] {
+        self.0
+    }
+
+    /// Appends `bytes`, for which there must be room.
+    #[inline]
+    pub(crate) fn put(&mut self, mut bytes: &[u8]) {
+        for piece in self.0.iter_mut() {
+            let (now, later) = bytes.split_at(bytes.len().min(piece.len()));
+            piece[..now.len()].copy_from_slice(now);
+            piece.advance(now.len());
+            bytes = later;
+        }
     }
 }

@@ -22,7 +22,10 @@ pub(crate) struct Layout {
     pristine: Box<[u8]>,
 }
 
-fn without(range: Range<usize>, hole: &Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+pub(crate) fn without(
+    range: Range<usize>,
+    hole: &Range<usize>,
+) -> impl Iterator<Item = Range<usize>> + use<> {
     let parts = [
         range.start..range.end.min(hole.start),
         range.start.max(hole.end)..range.end,

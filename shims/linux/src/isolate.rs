@@ -12,6 +12,8 @@ use crate::globals::{GLOBALS, isolation};
 use crate::heap::{self, Heap};
 use crate::process::{self, Program};
 use crate::syscall::futex::Futexes;
+use crate::syscall::mapped::MappedFiles;
+use crate::syscall::path::WorkingDirectories;
 use crate::thread::{self, Thread};
 use crate::{raw, trap};
 
@@ -42,11 +44,16 @@ pub(crate) struct Isolation {
     pub(crate) test_program: Rc<Program>,
     pub(crate) last_thread_id: Cell<i32>,
     pub(crate) futexes: Futexes,
+    pub(crate) mapped: MappedFiles,
+    pub(crate) working_directories: WorkingDirectories,
     pub(crate) side_entropy: Cell<u64>,
     pub(crate) entropy_calls: Cell<u64>,
     pub(crate) foreign_allocator: Cell<bool>,
     pub(crate) on_host: Cell<bool>,
     pub(crate) ending: Cell<bool>,
+    /// What `rdtsc` last read.
+    pub(crate) cycles: Cell<u64>,
+    traps_cycle_counter: bool,
     random_addresses: bool,
 }
 
@@ -110,11 +117,15 @@ pub fn isolate(seed: u64, body: impl FnOnce() + 'static) -> String {
         test_program: Rc::new(Program::new(false)),
         last_thread_id: Cell::new(1),
         futexes: Futexes::default(),
+        mapped: MappedFiles::default(),
+        working_directories: WorkingDirectories::default(),
         side_entropy: Cell::new(0),
         entropy_calls: Cell::new(0),
         foreign_allocator: Cell::new(false),
         on_host: Cell::new(false),
         ending: Cell::new(false),
+        cycles: Cell::new(0),
+        traps_cycle_counter: crate::hardware::capture(seed),
         random_addresses: personality < 0 || personality & libc::ADDR_NO_RANDOMIZE == 0,
     });
     let body = Box::new(body);
@@ -170,6 +181,10 @@ pub fn uncontrolled() -> Option<&'static str> {
         Some("addresses, as this sandbox refuses personality(ADDR_NO_RANDOMIZE)")
     } else if state.foreign_allocator.get() {
         Some("heap addresses, as the program has a custom allocator")
+    } else if !state.traps_cycle_counter || !GLOBALS.vdso_disarmed.get() {
+        Some(
+            "clock readings that bypass libc, as this kernel protects its vDSO or cannot trap rdtsc",
+        )
     } else {
         None
     }

@@ -9,24 +9,30 @@
 
 mod aside;
 mod block;
+mod callers;
+mod descriptor;
 mod fatal;
 mod gate;
 mod globals;
 mod guest;
+mod hardware;
 mod heap;
 mod image;
 mod isolate;
+mod memory_file;
 mod process;
 mod raw;
 mod symbol;
 mod syscall;
+mod system_files;
 mod thread;
 mod trap;
 mod worker;
 
-pub use aside::{aside, use_side_heap};
+pub use aside::{aside, on_host, use_side_heap};
+pub use callers::callers;
 pub use fatal::{Fatal, set_cpu_limit};
 pub use isolate::{Hooks, attach, is_isolated, isolate, uncontrolled};
-pub use process::{Launch, start_process};
+pub use process::{Launch, before_stop, start_process};
 pub use thread::spawn_thread;
 pub use worker::{Worker, WorkerError, reply};

@@ -1,14 +1,16 @@
 //! Programs: what a process node has for itself, and what the test shares with task nodes.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::{CString, OsString, c_char};
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 
-use seedbed_kernel::{Exit, Halt, Process, halt, panic_message, report_panic, with};
+use seedbed_kernel::{Exit, Halt, NodeId, Process, halt, panic_message, report_panic, with};
 
+use crate::descriptor::table::Descriptors;
 use crate::fatal::{self, Fatal};
 use crate::globals::{GLOBALS, isolation};
 use crate::image::{self, Layout};
@@ -21,14 +23,14 @@ const MAIN_STACK: usize = 8 << 20;
 const PANIC_STATUS: i32 = 101;
 
 unsafe extern "C" {
-    static mut environ: *const *const c_char;
+    pub(crate) static mut environ: *const *const c_char;
 }
 
 /// How to start a process.
 pub struct Launch {
     /// Its arguments, the program's name first.
     pub args: Vec<OsString>,
-    /// Its whole environment.
+    /// Its environment, beyond what every program gets.
     pub env: Vec<(OsString, OsString)>,
     /// Its entry point.
     pub main: Rc<dyn Fn() -> Exit>,
@@ -38,6 +40,8 @@ pub(crate) struct Program {
     /// The id of its first thread.
     pub(crate) id: Cell<i32>,
     pub(crate) signals: Dispositions,
+    pub(crate) descriptors: Descriptors,
+    pub(crate) umask: Cell<u32>,
     threads_started: Cell<usize>,
     /// Its statics while it is not running.
     image: RefCell<Box<[u8]>>,
@@ -50,6 +54,8 @@ impl Program {
         Self {
             id: Cell::new(i32::from(!own_image)),
             signals: Dispositions::default(),
+            descriptors: Descriptors::default(),
+            umask: Cell::new(0o022),
             threads_started: Cell::new(0),
             image: RefCell::default(),
             environment: Cell::new(std::ptr::null()),
@@ -114,6 +120,29 @@ fn c_list(strings: impl IntoIterator<Item = OsString>) -> Result<&'static [*cons
     Ok(list?.leak())
 }
 
+fn environment(
+    host: &str,
+    own: Vec<(OsString, OsString)>,
+) -> Result<&'static [*const c_char], String> {
+    let usual = [
+        ("HOME", crate::system_files::HOME),
+        ("HOSTNAME", host),
+        ("PATH", "/usr/bin:/bin"),
+        ("USER", "user"),
+        // Hides RDRAND and RDSEED, which cannot be trapped, from OpenSSL and its descendants.
+        ("OPENSSL_ia32cap", "~0x4000000000000000:~0x40000"),
+    ];
+    let all: BTreeMap<OsString, OsString> = usual
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .chain(own)
+        .collect();
+    c_list(
+        all.into_iter()
+            .map(|(name, value)| [name, value].join("=".as_ref())),
+    )
+}
+
 /// Does what the C runtime and std do before `main`. The statics must be fresh.
 fn prepare(args: &'static [*const c_char], environment: &'static [*const c_char]) {
     // SAFETY: both lists come from `c_list`, and this runs first in each program.
@@ -133,9 +162,10 @@ fn prepare(args: &'static [*const c_char], environment: &'static [*const c_char]
 }
 
 pub(crate) fn prepare_test_program() {
-    let list =
-        |strings: &[&str]| c_list(strings.iter().map(OsString::from)).expect("there is no NUL");
-    prepare(list(&["test"]), list(&[]));
+    let lists =
+        c_list(["test".into()]).and_then(|args| Ok((args, environment("test", Vec::new())?)));
+    let (args, environment) = lists.expect("there is no NUL");
+    prepare(args, environment);
 }
 
 /// Reports a panic of the running thread that the hook did not see.
@@ -166,12 +196,7 @@ pub fn start_process(owner: Process, launch: Launch) -> Result<(), String> {
         );
     }
     let args = c_list(launch.args)?;
-    let environment = c_list(
-        launch
-            .env
-            .into_iter()
-            .map(|(name, value)| [name, value].join("=".as_ref())),
-    )?;
+    let environment = environment(&with(|kernel| kernel.name(owner.node).clone()), launch.env)?;
     let program = Rc::new(Program::new(true));
     program.image.replace(Layout::get().fresh_image());
     if state.test_program.image.borrow().is_empty() {
@@ -190,6 +215,12 @@ pub fn start_process(owner: Process, launch: Launch) -> Result<(), String> {
     state.starting.set(Some((program, owner)));
     thread::create(MAIN_STACK, Box::new(main))
         .map_err(|errno| format!("no room for a main thread (errno {})", errno.0))
+}
+
+/// Call this before the process on `node` is killed or loses power. Its stores to mapped files
+/// are in the page cache by then.
+pub fn before_stop(node: NodeId) {
+    isolation().mapped.end_process(node);
 }
 
 /// Ends the calling process.

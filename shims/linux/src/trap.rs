@@ -3,11 +3,10 @@
 use std::ffi::{c_int, c_void};
 use std::io;
 
-use crate::gate::{self, Caller};
 use crate::globals::GLOBALS;
 use crate::guest::Call;
 use crate::image::Layout;
-use crate::{raw, thread};
+use crate::{gate, raw, thread};
 
 const PR_SET_SYSCALL_USER_DISPATCH: usize = 59;
 const PR_SYS_DISPATCH_ON: usize = 1;
@@ -62,12 +61,12 @@ extern "C" fn trapped(_: c_int, _: &libc::siginfo_t, context: *mut c_void) {
     ]
     .map(register);
     // SAFETY: the program made this call, and would have trusted Linux with the same pointers.
-    let call = unsafe { Call::new(register(libc::REG_RAX) as i64, args) };
+    let mut call = unsafe { Call::new(register(libc::REG_RAX) as i64, args) };
     let resume_at = register(libc::REG_RIP);
+    call.is_from_library = !Layout::get().is_executable(resume_at);
     let answer = match call.number {
         libc::SYS_clone if !GLOBALS.aside.get() => thread::clone(call, resume_at),
-        _ if Layout::get().is_executable(resume_at) => gate::serve(call, Caller::Program),
-        _ => gate::serve(call, Caller::Library),
+        _ => gate::serve(call),
     };
     registers[libc::REG_RAX as usize] =
         answer.map_or_else(|errno| -i64::from(errno.0), |result| result as i64);

@@ -106,6 +106,7 @@ unsafe extern "C" fn take_over(count: c_int, args: *const *const c_char, _: *con
     };
     GLOBALS.in_worker.set(true);
     Layout::capture();
+    GLOBALS.vdso_disarmed.set(crate::hardware::disarm_vdso());
     // SAFETY: `Worker::start` took the distance from a `Serve` in this same executable.
     fork_for_each_request(unsafe {
         std::mem::transmute::<usize, Serve>(anchor().wrapping_add(distance))

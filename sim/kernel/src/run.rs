@@ -15,8 +15,6 @@ use crate::{ChoicePlan, EventKind, Kernel, KernelRef, NodeId, Process, Time, try
 pub enum Exit {
     /// Its entry point returned, or it called `exit`.
     Code(i32),
-    /// Its entry point returned this error.
-    Error(String),
     /// It raised a signal that it does not handle, as `abort` does.
     Signal(i32),
 }

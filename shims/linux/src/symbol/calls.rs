@@ -1,9 +1,12 @@
 //! Wrappers of one system call each, which go to the gate without a trap.
+//!
+//! A call that traps from inside glibc cannot be told from one that glibc makes under a lock, so
+//! only these offer the scheduler a switch.
 
 use std::ffi::{c_int, c_long};
 
 use super::set_errno;
-use crate::gate::{self, Caller};
+use crate::gate;
 use crate::globals::GLOBALS;
 use crate::guest::Call;
 
@@ -15,7 +18,7 @@ type Wrapper = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, us
 #[inline]
 unsafe fn serve(number: c_long, args: [usize; 6]) -> isize {
     // SAFETY: the caller vouches for the arguments.
-    gate::serve(unsafe { Call::new(number, args) }, Caller::Program).map_or_else(
+    gate::serve(unsafe { Call::new(number, args) }).map_or_else(
         |errno| {
             set_errno(errno.0);
             -1
@@ -50,6 +53,53 @@ wrappers! {
     time = SYS_time / 1,
     getrandom = SYS_getrandom / 3,
     sched_yield = SYS_sched_yield / 0,
+    read = SYS_read / 3,
+    write = SYS_write / 3,
+    readv = SYS_readv / 3,
+    writev = SYS_writev / 3,
+    pread64 = SYS_pread64 / 4,
+    pwrite64 = SYS_pwrite64 / 4,
+    fsync = SYS_fsync / 1,
+    fdatasync = SYS_fdatasync / 1,
+    recv = SYS_recvfrom / 4,
+    send = SYS_sendto / 4,
+    recvfrom = SYS_recvfrom / 6,
+    sendto = SYS_sendto / 6,
+    recvmsg = SYS_recvmsg / 3,
+    sendmsg = SYS_sendmsg / 3,
+    epoll_wait = SYS_epoll_wait / 4,
+    epoll_ctl = SYS_epoll_ctl / 4,
+    poll = SYS_poll / 3,
+    socket = SYS_socket / 3,
+    bind = SYS_bind / 3,
+    listen = SYS_listen / 2,
+    connect = SYS_connect / 3,
+    accept4 = SYS_accept4 / 4,
+    shutdown = SYS_shutdown / 2,
+    setsockopt = SYS_setsockopt / 5,
+    getsockopt = SYS_getsockopt / 5,
+    close = SYS_close / 1,
+    open = SYS_open / 3,
+    open64 = SYS_open / 3,
+    openat = SYS_openat / 4,
+    openat64 = SYS_openat / 4,
+    fcntl = SYS_fcntl / 3,
+    fcntl64 = SYS_fcntl / 3,
+    flock = SYS_flock / 2,
+    pread = SYS_pread64 / 4,
+    pwrite = SYS_pwrite64 / 4,
+    lseek64 = SYS_lseek / 3,
+    ftruncate = SYS_ftruncate / 2,
+    ftruncate64 = SYS_ftruncate / 2,
+    stat64 = SYS_stat / 2,
+    fstat64 = SYS_fstat / 2,
+    statx = SYS_statx / 5,
+    mkdir = SYS_mkdir / 2,
+    rmdir = SYS_rmdir / 1,
+    unlink = SYS_unlink / 1,
+    unlinkat = SYS_unlinkat / 3,
+    rename = SYS_rename / 2,
+    linkat = SYS_linkat / 5,
 }
 
 define!(syscall => syscall);

@@ -32,8 +32,10 @@ macro_rules! real {
 }
 
 mod calls;
+mod environment;
 mod life;
 mod malloc;
+mod names;
 
 #[inline]
 fn find_real(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {

@@ -2,16 +2,16 @@
 
 use seedbed_kernel::with;
 
+use crate::descriptor::table::MAX_DESCRIPTORS;
 use crate::globals::isolation;
 use crate::guest::{Answer, Call, Errno};
 
-pub(super) const USER: u32 = 1000;
-pub(super) const MAX_DESCRIPTORS: u64 = 65_536;
-const MEMORY: u64 = 8 << 30;
+pub(crate) const USER: u32 = 1000;
+pub(crate) const MEMORY: u64 = 8 << 30;
 
 pub(super) fn serve(call: Call) -> Option<Answer> {
     Some(match call.number {
-        libc::SYS_getpid => Ok(isolation().running_program().id.get() as usize),
+        libc::SYS_getpid => Ok(process_id() as usize),
         libc::SYS_gettid => Ok(thread_id() as usize),
         libc::SYS_getppid => Ok(1),
         libc::SYS_getuid | libc::SYS_geteuid | libc::SYS_getgid | libc::SYS_getegid => {
@@ -34,6 +34,10 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
         libc::SYS_sysinfo => sysinfo(call),
         _ => return None,
     })
+}
+
+pub(super) fn process_id() -> i32 {
+    isolation().running_program().id.get()
 }
 
 /// Tasks all share the scheduler's thread.
@@ -69,7 +73,7 @@ fn uname(call: Call) -> Answer {
 
 fn limit(resource: i32) -> libc::rlimit {
     let most = match resource as u32 {
-        libc::RLIMIT_NOFILE => MAX_DESCRIPTORS,
+        libc::RLIMIT_NOFILE => MAX_DESCRIPTORS as u64,
         libc::RLIMIT_STACK => 8 << 20,
         _ => libc::RLIM_INFINITY,
     };

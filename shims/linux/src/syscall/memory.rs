@@ -2,12 +2,13 @@
 
 use crate::globals::GLOBALS;
 use crate::guest::{Answer, Call, Errno};
+use crate::memory_file::MemoryFile;
 
-const PAGE: usize = 4096;
+pub(super) const PAGE: usize = 4096;
 
 pub(crate) fn serve(call: Call) -> Option<Answer> {
     Some(match call.number {
-        libc::SYS_mmap if call.int(3) & libc::MAP_ANONYMOUS != 0 => map(call),
+        libc::SYS_mmap if call.int(3) & libc::MAP_ANONYMOUS != 0 => map(call, None),
         libc::SYS_mremap if !GLOBALS.aside.get() => remap(call),
         libc::SYS_munmap
         | libc::SYS_mprotect
@@ -32,20 +33,27 @@ fn place(len: usize) -> Answer {
     Ok(start)
 }
 
-fn map(call: Call) -> Answer {
-    if GLOBALS.aside.get() || call.int(3) & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) != 0 {
-        return call.pass_through();
-    }
-    let flags = (call.int(3) | libc::MAP_FIXED_NOREPLACE) as usize;
+/// Maps the pages of `file`, or fresh ones.
+pub(super) fn map(call: Call, file: Option<&MemoryFile>) -> Answer {
+    let is_placed =
+        GLOBALS.aside.get() || call.int(3) & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) != 0;
+    let (address, placing) = if is_placed {
+        (call.word(0), 0)
+    } else {
+        (place(call.word(1))?, libc::MAP_FIXED_NOREPLACE)
+    };
+    let (source, descriptor, offset) = file.map_or((libc::MAP_ANONYMOUS, usize::MAX, 0), |file| {
+        (0, file.descriptor(), call.word(5))
+    });
     let args = [
-        place(call.word(1))?,
+        address,
         call.word(1),
         call.word(2),
-        flags,
-        usize::MAX,
-        0,
+        (call.int(3) | placing | source) as usize,
+        descriptor,
+        offset,
     ];
-    // SAFETY: `MAP_FIXED_NOREPLACE` cannot disturb memory that is in use.
+    // SAFETY: the program chose the address, or `MAP_FIXED_NOREPLACE` keeps it from disturbing any.
     unsafe { Call::new(libc::SYS_mmap, args) }.pass_through()
 }
 

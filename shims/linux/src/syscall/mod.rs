@@ -1,21 +1,38 @@
 //! System calls, one file for each family. Each `serve` gives `None` for a call of another.
 
+pub(crate) mod address;
 mod entropy;
+mod file;
 pub(crate) mod futex;
-mod identity;
+pub(crate) mod identity;
+mod io;
+mod lock;
+pub(crate) mod mapped;
 pub(crate) mod memory;
-mod output;
+mod message;
+pub(crate) mod path;
+mod poll;
 pub(crate) mod signal;
+mod socket;
+mod socket_option;
+mod status;
 mod thread;
 mod time;
 
 use crate::fatal::{self, Fatal};
 use crate::guest::{Answer, Call};
 
-const FAMILIES: [fn(Call) -> Option<Answer>; 7] = [
+const FAMILIES: [fn(Call) -> Option<Answer>; 14] = [
     time::serve,
     futex::serve,
-    output::serve,
+    message::serve,
+    poll::serve,
+    io::serve,
+    file::serve,
+    path::serve,
+    status::serve,
+    socket::serve,
+    socket_option::serve,
     thread::serve,
     signal::serve,
     entropy::serve,
@@ -42,6 +59,9 @@ pub(crate) fn refuse(call: Call, how: &str) -> ! {
 /// A C struct of integers.
 trait Plain: Copy {}
 impl Plain for libc::sysinfo {}
+impl Plain for libc::stat {}
+impl Plain for libc::statx {}
+impl Plain for libc::statfs {}
 
 /// For structs whose padding fields are private.
 fn zeroed<T: Plain>() -> T {

@@ -11,6 +11,7 @@ use crate::{block, process};
 
 /// Linux's limit, with the terminator.
 const NAME_BYTES: usize = 16;
+const PR_GET_AUXV: i32 = 0x4155_5856;
 
 pub(super) fn serve(call: Call) -> Option<Answer> {
     Some(match call.number {
@@ -67,6 +68,12 @@ fn control(call: Call) -> Answer {
             name.resize(NAME_BYTES, 0);
             call.ptr(1).bytes_mut(NAME_BYTES)?.copy_from_slice(&name);
             Ok(0)
+        }
+        PR_GET_AUXV => {
+            let vector = crate::hardware::auxiliary_vector();
+            let len = vector.len().min(call.word(2));
+            call.ptr(1).bytes_mut(len)?.copy_from_slice(&vector[..len]);
+            Ok(vector.len())
         }
         // As from a kernel that is too old for the option.
         _ => Err(Errno(libc::EINVAL)),

@@ -75,6 +75,16 @@ pub(super) fn duration(time: Ptr<libc::timespec>) -> Answer<Duration> {
     }
 }
 
+pub(super) fn timeval_duration(time: Ptr<libc::timeval>) -> Answer<Duration> {
+    match time.read()? {
+        libc::timeval {
+            tv_sec: seconds @ 0..,
+            tv_usec: micros @ 0..1_000_000,
+        } => Ok(Duration::new(seconds as u64, micros as u32 * 1000)),
+        _ => Err(Errno::EINVAL),
+    }
+}
+
 pub(super) fn timespec(time: Duration) -> libc::timespec {
     libc::timespec {
         tv_sec: time.as_secs() as i64,

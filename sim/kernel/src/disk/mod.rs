@@ -69,7 +69,6 @@ pub(crate) struct Storage {
     disks: Vec<Option<Disk>>,
     files: Table<file::OpenFile>,
     syncs: Table<sync::Sync>,
-    last_activity: Time,
 }
 
 struct Disk {
@@ -78,6 +77,7 @@ struct Disk {
     journal: journal::Journal,
     faults: Vec<fault::Active>,
     inodes_made: u64,
+    last_activity: Time,
 }
 
 impl Kernel {
@@ -92,6 +92,7 @@ impl Kernel {
                 journal: journal::Journal::default(),
                 faults: Vec::new(),
                 inodes_made: 1,
+                last_activity: Time::START,
             });
             self.format(node);
         }
@@ -124,7 +125,7 @@ impl Kernel {
             changed: now,
             ..old
         });
-        self.storage.last_activity = self.now();
+        self.disk(node).last_activity = self.now();
         self.record(node, EventKind::Write, digest, words);
         self.world.moment(node, Moment::Write);
     }
@@ -142,9 +143,9 @@ impl Kernel {
             .saturating_add(self.disk_slowness(node))
     }
 
-    /// When any disk was last changed or synced.
-    pub fn last_disk_activity(&self) -> Time {
-        self.storage.last_activity
+    /// Whether the disk of `node` has been changed or synced after `since`, or is being synced.
+    pub fn disk_busy_since(&mut self, node: NodeId, since: Time) -> bool {
+        self.disk(node).last_activity > since || self.syncs_in_flight(node) > 0
     }
 
     /// Closes the files of a process that has ended, and loses what is not durable if the power went.

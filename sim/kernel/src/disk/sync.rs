@@ -62,7 +62,7 @@ impl Kernel {
             content_mark,
             journal_mark,
         } = scope;
-        self.storage.last_activity = self.now();
+        self.disk(*node).last_activity = self.now();
         if let Err(error) = self.sync_error(*node) {
             if let Ok(mut content) = inode.content() {
                 content.drop_dirty(*content_mark);
@@ -197,12 +197,12 @@ impl Kernel {
         self.world.moment(node, Moment::Sync);
     }
 
-    /// How many syncs have begun and not completed, on all nodes.
-    pub fn syncs_in_flight(&self) -> usize {
+    /// How many syncs have begun and not completed on `node`.
+    pub fn syncs_in_flight(&self, node: NodeId) -> usize {
         self.storage
             .syncs
             .values()
-            .filter(|sync| sync.outcome.is_none())
+            .filter(|sync| sync.outcome.is_none() && sync.scope.node == node)
             .count()
     }
 }

@@ -178,7 +178,7 @@ fn a_sync_promises_nothing_until_it_completes() {
         let file = given(kernel, "/f", b"old");
         kernel.write_file(file, None, b"new").unwrap();
         kernel.begin_sync(file).unwrap();
-        assert_eq!(kernel.syncs_in_flight(), 1);
+        assert_eq!(kernel.syncs_in_flight(NODE), 1);
     };
     assert_eq!(outcomes(begin, |kernel| text(kernel, "/f")), ["new", "old"]);
 }

@@ -1,0 +1,113 @@
+//! An open file or directory on a node's disk.
+
+use std::cell::RefCell;
+use std::task::Poll;
+
+use seedbed_kernel::{DirEntry, FileId, Lock, LockMode, LockOwner, try_with, with};
+
+use super::{Object, Open};
+use crate::block;
+use crate::globals::isolation;
+use crate::guest::{Answer, Buffers, Errno};
+
+pub(crate) struct File {
+    pub(crate) id: FileId,
+    pub(crate) inode: u64,
+    /// What `getdents` has still to give, last first.
+    pub(crate) listing: RefCell<Option<Vec<DirEntry>>>,
+}
+
+impl Open {
+    pub(crate) fn file(&self) -> Answer<&File> {
+        match &self.object {
+            Object::File(file) => Ok(file),
+            _ => Err(Errno::EINVAL),
+        }
+    }
+}
+
+impl File {
+    pub(crate) fn new(id: FileId) -> Answer<Self> {
+        Ok(Self {
+            id,
+            inode: with(|kernel| kernel.stat_file(id))?.inode,
+            listing: RefCell::default(),
+        })
+    }
+
+    pub(crate) fn read(&self, buffers: &mut Buffers<'_, '_>, offset: Option<u64>) -> Answer {
+        isolation().mapped.write_back(self)?;
+        let mut done = 0;
+        for piece in buffers.pieces() {
+            match with(|kernel| {
+                kernel.read_file(self.id, offset.map(|offset| offset + done as u64), piece)
+            }) {
+                Ok(len) => done += len,
+                Err(errno) if done == 0 => return Err(errno),
+                Err(_) => break,
+            }
+        }
+        Ok(done)
+    }
+
+    pub(crate) fn write(&self, data: &[u8], offset: Option<u64>) -> Answer {
+        isolation()
+            .mapped
+            .around_change(self, offset.map(|offset| (offset, data)), || {
+                with(|kernel| kernel.write_file(self.id, offset, data))
+            })
+    }
+
+    /// A task cannot wait, so its sync takes no time.
+    pub(crate) fn sync(&self) -> Answer<()> {
+        isolation().mapped.write_back(self)?;
+        if isolation().running_thread().is_none() {
+            return with(|kernel| kernel.sync_now(self.id));
+        }
+        let sync = with(|kernel| kernel.begin_sync(self.id))?;
+        let outcome = block::until("a sync", None, |waker| {
+            match with(|kernel| kernel.poll_sync(sync, waker)) {
+                Poll::Ready(outcome) => Some(outcome),
+                Poll::Pending => None,
+            }
+        });
+        outcome.expect("there was no deadline")
+    }
+
+    pub(crate) fn flags(&self) -> i32 {
+        let flags = with(|kernel| kernel.file_flags(self.id).copied()).unwrap_or_default();
+        let access = match (flags.read, flags.write) {
+            (true, true) => libc::O_RDWR,
+            (true, false) => libc::O_RDONLY,
+            (false, true) => libc::O_WRONLY,
+            (false, false) => libc::O_PATH,
+        };
+        access
+            | if flags.append { libc::O_APPEND } else { 0 }
+            | if flags.sync { libc::O_SYNC } else { 0 }
+    }
+
+    pub(crate) fn set_append(&self, append: bool) {
+        let _was_closed = with(|kernel| {
+            kernel
+                .file_flags(self.id)
+                .map(|flags| flags.append = append)
+        });
+    }
+
+    /// Closing any descriptor of a file does this, even if a duplicate stays open.
+    pub(crate) fn release_record_locks(&self) {
+        let none = Lock {
+            owner: LockOwner::Process,
+            mode: LockMode::Unlocked,
+            range: 0..u64::MAX,
+        };
+        let _was_closed = with(|kernel| kernel.lock(self.id, none));
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        try_with(|kernel| kernel.close_file(self.id));
+    }
+}

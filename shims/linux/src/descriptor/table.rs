@@ -1,0 +1,108 @@
+//! A program's descriptor numbers.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use seedbed_kernel::Errno;
+
+use super::{Device, Object, Open};
+use crate::guest::Answer;
+
+pub(crate) const MAX_DESCRIPTORS: usize = 65_536;
+
+struct Slot {
+    open: Rc<Open>,
+    /// Only remembered, as nothing is ever executed.
+    close_on_exec: bool,
+}
+
+pub(crate) struct Descriptors {
+    slots: RefCell<Vec<Option<Slot>>>,
+    /// No number below this is free.
+    first_free: Cell<usize>,
+}
+
+impl Default for Descriptors {
+    fn default() -> Self {
+        let slot = |device| {
+            let open = Rc::new(Open {
+                object: Object::Device(device),
+                nonblocking: Cell::new(false),
+            });
+            Some(Slot {
+                open,
+                close_on_exec: false,
+            })
+        };
+        let slots = [Device::Null, Device::Output, Device::Output].map(slot);
+        Self {
+            slots: RefCell::new(slots.into()),
+            first_free: Cell::new(3),
+        }
+    }
+}
+
+impl Descriptors {
+    #[inline]
+    fn with_slot<R>(&self, fd: i32, use_it: impl FnOnce(&mut Slot) -> R) -> Answer<R> {
+        let mut slots = self.slots.borrow_mut();
+        slots
+            .get_mut(fd as usize)
+            .and_then(Option::as_mut)
+            .map(use_it)
+            .ok_or(Errno::EBADF)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, fd: i32) -> Answer<Rc<Open>> {
+        self.with_slot(fd, |slot| slot.open.clone())
+    }
+
+    /// Gives `open` the lowest free number that is at least `least`.
+    pub(crate) fn insert(&self, open: Rc<Open>, least: usize, close_on_exec: bool) -> Answer {
+        let is_free = |fd: &usize| self.slots.borrow().get(*fd).is_none_or(Option::is_none);
+        let fd = (least.max(self.first_free.get())..MAX_DESCRIPTORS)
+            .find(is_free)
+            .ok_or(Errno(libc::EMFILE))?;
+        if least <= self.first_free.get() {
+            self.first_free.set(fd + 1);
+        }
+        self.place(fd as i32, open, close_on_exec)
+    }
+
+    /// Gives `open` the number `fd`, closing whatever had it.
+    pub(crate) fn place(&self, fd: i32, open: Rc<Open>, close_on_exec: bool) -> Answer {
+        let fd = usize::try_from(fd)
+            .ok()
+            .filter(|fd| *fd < MAX_DESCRIPTORS)
+            .ok_or(Errno::EBADF)?;
+        let mut slots = self.slots.borrow_mut();
+        if slots.len() <= fd {
+            slots.resize_with(fd + 1, || None);
+        }
+        slots[fd] = Some(Slot {
+            open,
+            close_on_exec,
+        });
+        Ok(fd)
+    }
+
+    pub(crate) fn remove(&self, fd: i32) -> Answer<Rc<Open>> {
+        let slot = self
+            .slots
+            .borrow_mut()
+            .get_mut(fd as usize)
+            .and_then(Option::take)
+            .ok_or(Errno::EBADF)?;
+        self.first_free.update(|first| first.min(fd as usize));
+        Ok(slot.open)
+    }
+
+    /// Gives the flag, after setting it if `new` says so.
+    pub(crate) fn close_on_exec(&self, fd: i32, new: Option<bool>) -> Answer<bool> {
+        self.with_slot(fd, |slot| {
+            slot.close_on_exec = new.unwrap_or(slot.close_on_exec);
+            slot.close_on_exec
+        })
+    }
+}

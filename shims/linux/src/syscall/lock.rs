@@ -1,0 +1,107 @@
+//! `flock`, and the byte-range locks of `fcntl`.
+
+use std::io::SeekFrom;
+
+use seedbed_kernel::{Errno, Lock, LockMode, LockOwner, with};
+
+use crate::block;
+use crate::descriptor::file::File;
+use crate::guest::{Answer, Call};
+
+fn take(file: &File, lock: Lock, waits: bool) -> Answer {
+    let attempt = |waker: &_| {
+        with(|kernel| match kernel.lock(file.id, lock.clone()) {
+            Err(Errno::EAGAIN) if waits => {
+                kernel.watch_locks(file.id, waker);
+                None
+            }
+            done => Some(done.map(|()| 0)),
+        })
+    };
+    block::until("a file lock", None, attempt).expect("there was no deadline")
+}
+
+pub(super) fn whole(file: &File, operation: i32) -> Answer {
+    let mode = match operation & !libc::LOCK_NB {
+        libc::LOCK_SH => LockMode::Shared,
+        libc::LOCK_EX => LockMode::Exclusive,
+        libc::LOCK_UN => LockMode::Unlocked,
+        _ => return Err(Errno::EINVAL),
+    };
+    take(
+        file,
+        Lock {
+            owner: LockOwner::Flock,
+            mode,
+            range: 0..u64::MAX,
+        },
+        operation & libc::LOCK_NB == 0,
+    )
+}
+
+pub(super) fn record(call: Call, file: &File) -> Answer {
+    let (command, asked) = (call.int(1), call.ptr::<libc::flock>(2).read()?);
+    let mode = match asked.l_type.into() {
+        libc::F_RDLCK => LockMode::Shared,
+        libc::F_WRLCK => LockMode::Exclusive,
+        libc::F_UNLCK => LockMode::Unlocked,
+        _ => return Err(Errno::EINVAL),
+    };
+    let origin = match asked.l_whence.into() {
+        libc::SEEK_SET => 0,
+        libc::SEEK_CUR => with(|kernel| kernel.seek(file.id, SeekFrom::Current(0)))?,
+        libc::SEEK_END => with(|kernel| kernel.stat_file(file.id))?.size,
+        _ => return Err(Errno::EINVAL),
+    };
+    let start = origin
+        .checked_add_signed(asked.l_start)
+        .ok_or(Errno::EINVAL)?;
+    let end = if asked.l_len == 0 {
+        u64::MAX
+    } else {
+        start.checked_add_signed(asked.l_len).ok_or(Errno::EINVAL)?
+    };
+    let owner = if command >= libc::F_OFD_GETLK {
+        LockOwner::OpenFile
+    } else {
+        LockOwner::Process
+    };
+    let lock = Lock {
+        owner,
+        mode,
+        range: start.min(end)..start.max(end),
+    };
+    if !matches!(command, libc::F_GETLK | libc::F_OFD_GETLK) {
+        return take(
+            file,
+            lock,
+            matches!(command, libc::F_SETLKW | libc::F_OFD_SETLKW),
+        );
+    }
+    let answer = match with(|kernel| kernel.conflicting_lock(file.id, &lock))? {
+        None => libc::flock {
+            l_type: libc::F_UNLCK as i16,
+            ..asked
+        },
+        Some(Lock { owner, mode, range }) => libc::flock {
+            l_type: if mode == LockMode::Shared {
+                libc::F_RDLCK
+            } else {
+                libc::F_WRLCK
+            } as i16,
+            l_whence: libc::SEEK_SET as i16,
+            l_start: range.start as i64,
+            l_len: if range.end == u64::MAX {
+                0
+            } else {
+                (range.end - range.start) as i64
+            },
+            l_pid: if owner == LockOwner::Process {
+                super::identity::process_id()
+            } else {
+                -1
+            },
+        },
+    };
+    call.ptr(2).write(answer).map(|()| 0)
+}

@@ -1,0 +1,250 @@
+//! Mapped files.
+//!
+//! The pages are a real anonymous file's, so that mappings of one file agree and a touch beyond its
+//! end is a `SIGBUS`. What the program stored there is found by comparing, and written to the
+//! simulated page cache before anything could tell: a read, a sync, an unmapping, a crash.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use seedbed_kernel::{Errno, FileId, NodeId, with};
+
+use super::memory::{self, PAGE};
+use crate::descriptor::file::File;
+use crate::descriptor::{self, Device, Object, Open};
+use crate::globals::isolation;
+use crate::guest::{Answer, Call};
+use crate::memory_file::MemoryFile;
+
+#[derive(Default)]
+pub(crate) struct MappedFiles(RefCell<Vec<Mapped>>);
+
+struct Mapped {
+    node: NodeId,
+    inode: u64,
+    /// A mapping keeps its file open. This one can be written if any mapping can.
+    open: Rc<Open>,
+    is_writable: bool,
+    pages: MemoryFile,
+    /// What the pages held when they last agreed with the page cache.
+    agreed: Vec<u8>,
+    addresses: Vec<Range<usize>>,
+}
+
+impl Mapped {
+    fn id(&self) -> FileId {
+        self.open.file().expect("only files are mapped").id
+    }
+
+    fn write_back(&mut self) -> Answer<()> {
+        if !self.is_writable {
+            return Ok(());
+        }
+        let (id, now) = (self.id(), self.pages.read(self.agreed.len())?);
+        for (place, (page, agreed)) in now
+            .chunks(PAGE)
+            .zip(self.agreed.chunks_mut(PAGE))
+            .enumerate()
+        {
+            let mut done = if page == agreed { page.len() } else { 0 };
+            while done < page.len() {
+                done += with(|kernel| {
+                    kernel.write_file(id, Some((place * PAGE + done) as u64), &page[done..])
+                })?;
+            }
+            agreed.copy_from_slice(page);
+        }
+        Ok(())
+    }
+
+    fn follow_size(&mut self) -> Answer<()> {
+        let size = with(|kernel| kernel.stat_file(self.id()))?.size as usize;
+        self.agreed.resize(size, 0);
+        self.pages.resize(size)
+    }
+
+    /// Takes everything from the page cache.
+    fn load(&mut self) -> Answer<()> {
+        self.follow_size()?;
+        let id = self.id();
+        with(|kernel| kernel.read_file(id, Some(0), &mut self.agreed))?;
+        self.pages.write(0, &self.agreed)
+    }
+
+    fn forget(&mut self, gone: &Range<usize>) {
+        self.addresses = self
+            .addresses
+            .drain(..)
+            .flat_map(|range| crate::image::without(range, gone))
+            .collect();
+    }
+}
+
+impl MappedFiles {
+    fn with_file(&self, file: &File, act: impl FnOnce(&mut Mapped) -> Answer<()>) -> Answer<()> {
+        let mut files = self.0.borrow_mut();
+        let is_it = |mapped: &&mut Mapped| {
+            mapped.inode == file.inode && mapped.node == with(|kernel| kernel.current_node())
+        };
+        files.iter_mut().find(is_it).map_or(Ok(()), act)
+    }
+
+    pub(crate) fn write_back(&self, file: &File) -> Answer<()> {
+        self.with_file(file, Mapped::write_back)
+    }
+
+    pub(crate) fn follow_size(&self, file: &File) -> Answer<()> {
+        self.with_file(file, Mapped::follow_size)
+    }
+
+    /// Shows in the mappings what `change` does, which is to write a part of `written` if that is
+    /// known.
+    pub(crate) fn around_change(
+        &self,
+        file: &File,
+        written: Option<(u64, &[u8])>,
+        change: impl FnOnce() -> Answer,
+    ) -> Answer {
+        self.write_back(file)?;
+        let len = change()?;
+        self.with_file(file, |mapped| {
+            let Some((offset, data)) = written.filter(|_| file.flags() & libc::O_APPEND == 0)
+            else {
+                return mapped.load();
+            };
+            mapped.follow_size()?;
+            mapped
+                .agreed
+                .iter_mut()
+                .skip(offset as usize)
+                .zip(&data[..len])
+                .for_each(|(place, byte)| *place = *byte);
+            mapped.pages.write(offset as usize, &data[..len])
+        })?;
+        Ok(len)
+    }
+
+    /// A failing disk loses the stores, as a failed write-back would.
+    pub(crate) fn write_back_all(&self, node: NodeId) {
+        for mapped in self
+            .0
+            .borrow_mut()
+            .iter_mut()
+            .filter(|mapped| mapped.node == node)
+        {
+            let _lost = mapped.write_back();
+        }
+    }
+
+    pub(crate) fn end_process(&self, node: NodeId) {
+        self.write_back_all(node);
+        self.0.borrow_mut().retain(|mapped| mapped.node != node);
+    }
+
+    fn place_of(&self, range: &Range<usize>) -> Option<usize> {
+        let overlaps = |own: &Range<usize>| own.start < range.end && range.start < own.end;
+        self.0
+            .try_borrow()
+            .ok()?
+            .iter()
+            .position(|mapped| mapped.addresses.iter().any(overlaps))
+    }
+
+    fn unmap(&self, range: &Range<usize>) {
+        while let Some(place) = self.place_of(range) {
+            let files = &mut *self.0.borrow_mut();
+            files[place].forget(range);
+            if files[place].addresses.is_empty() {
+                let _lost = files.remove(place).write_back();
+            }
+        }
+    }
+}
+
+fn pages(start: usize, len: usize) -> Range<usize> {
+    start..start.saturating_add(len.checked_next_multiple_of(PAGE).unwrap_or(len))
+}
+
+/// Serves the memory calls that concern a file.
+pub(crate) fn serve(call: Call) -> Option<Answer> {
+    let (files, range) = (&isolation().mapped, pages(call.word(0), call.word(1)));
+    match call.number {
+        libc::SYS_mmap => {
+            if call.int(3) & libc::MAP_FIXED != 0 {
+                files.unmap(&range);
+            }
+            (call.int(3) & libc::MAP_ANONYMOUS == 0).then(|| map(call))
+        }
+        libc::SYS_munmap => {
+            files.unmap(&range);
+            None
+        }
+        libc::SYS_mremap => {
+            let place = files.place_of(&range)?;
+            let moved = memory::serve(call)?;
+            let mapped = &mut files.0.borrow_mut()[place];
+            Some(moved.inspect(|start| {
+                mapped.forget(&range);
+                mapped.addresses.push(pages(*start, call.word(2)));
+            }))
+        }
+        libc::SYS_msync => {
+            let place = files
+                .place_of(&range)
+                .filter(|_| call.int(2) & libc::MS_SYNC != 0);
+            let open = place.map(|place| files.0.borrow()[place].open.clone());
+            Some(open.map_or(Ok(()), |open| open.file()?.sync()).map(|()| 0))
+        }
+        _ => None,
+    }
+}
+
+fn map(call: Call) -> Answer {
+    let open = descriptor::get(call.int(4))?;
+    let file = match &open.object {
+        Object::File(file) => file,
+        Object::Device(Device::Zero) => return memory::map(call, None),
+        _ => return Err(Errno(libc::ENODEV)),
+    };
+    let (access, is_shared) = (
+        file.flags() & libc::O_ACCMODE,
+        call.int(3) & libc::MAP_SHARED != 0,
+    );
+    if access == libc::O_WRONLY
+        || is_shared && call.int(2) & libc::PROT_WRITE != 0 && access != libc::O_RDWR
+    {
+        return Err(Errno::EACCES);
+    }
+    let node = with(|kernel| kernel.current_node());
+    let files = &mut *isolation().mapped.0.borrow_mut();
+    let known = files
+        .iter()
+        .position(|mapped| (mapped.node, mapped.inode) == (node, file.inode));
+    if known.is_none() {
+        let (inode, pages) = (file.inode, MemoryFile::new()?);
+        let mut mapped = Mapped {
+            node,
+            inode,
+            open: open.clone(),
+            is_writable: false,
+            pages,
+            agreed: Vec::new(),
+            addresses: Vec::new(),
+        };
+        mapped.load()?;
+        files.push(mapped);
+    }
+    let place = known.unwrap_or(files.len() - 1);
+    let mapped = &mut files[place];
+    // Even if it is not writable yet, `mprotect` can make it so.
+    if is_shared && access == libc::O_RDWR && !mapped.is_writable {
+        (mapped.open, mapped.is_writable) = (open.clone(), true);
+    }
+    let start = memory::map(call, Some(&mapped.pages));
+    mapped
+        .addresses
+        .extend(start.map(|start| pages(start, call.word(1))));
+    files.retain(|mapped| !mapped.addresses.is_empty());
+    start
+}

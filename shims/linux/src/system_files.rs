@@ -1,0 +1,93 @@
+//! The files that programs assume. Each is put on a node's disk when a path first leads near it,
+//! unless the test has given the node its own.
+
+use seedbed_kernel::{Follow, NodeId, Place, with};
+
+use crate::descriptor::Device;
+use crate::syscall::identity::{MEMORY, USER};
+
+pub(crate) const HOME: &str = "/home/user";
+
+/// TLS libraries refuse to start with no root at all. Nobody has the key of this one.
+const ROOT_CERTIFICATE: &[u8] = include_bytes!("root_certificate.pem");
+const DIRECTORIES: [&str; 6] = [HOME, "/dev/shm", "/var/tmp", "/var/lib", "/var/log", "/run"];
+
+pub(crate) fn device(path: &[u8]) -> Option<Device> {
+    Some(match path.strip_prefix(b"/dev/")? {
+        b"null" | b"stdin" => Device::Null,
+        b"zero" => Device::Zero,
+        b"random" | b"urandom" => Device::Random,
+        b"stdout" | b"stderr" => Device::Output,
+        _ => return None,
+    })
+}
+
+fn files(node: NodeId) -> [(&'static str, Vec<u8>); 16] {
+    let (name, cores) = with(|kernel| (kernel.name(node).clone(), kernel.cores(node)));
+    let (ip, kib, online) = (node.ipv4(), MEMORY >> 10, format!("0-{}\n", cores - 1));
+    let processors = (0..cores)
+        .map(|core| format!("processor\t: {core}\nphysical id\t: 0\ncpu cores\t: {cores}\n\n"));
+    [
+        (
+            "/etc/hosts",
+            format!("127.0.0.1 localhost\n::1 localhost\n{ip} {name}\n").into(),
+        ),
+        ("/etc/hostname", format!("{name}\n").into()),
+        (
+            "/etc/passwd",
+            format!("user:x:{USER}:{USER}::{HOME}:/bin/sh\n").into(),
+        ),
+        ("/etc/group", format!("user:x:{USER}:\n").into()),
+        (
+            "/etc/nsswitch.conf",
+            "passwd: files\ngroup: files\nhosts: files\n".into(),
+        ),
+        (
+            "/etc/ssl/certs/ca-certificates.crt",
+            ROOT_CERTIFICATE.into(),
+        ),
+        ("/proc/cpuinfo", processors.collect::<String>().into()),
+        (
+            "/proc/meminfo",
+            format!(
+                "MemTotal: {kib} kB\nMemFree: {0} kB\nMemAvailable: {0} kB\n",
+                kib / 2
+            )
+            .into(),
+        ),
+        ("/proc/self/auxv", crate::hardware::auxiliary_vector()),
+        ("/proc/self/cgroup", Vec::new()),
+        ("/proc/sys/kernel/hostname", format!("{name}\n").into()),
+        ("/proc/sys/kernel/osrelease", "6.1.0\n".into()),
+        ("/proc/sys/net/core/somaxconn", "4096\n".into()),
+        ("/proc/sys/vm/overcommit_memory", "0\n".into()),
+        ("/sys/devices/system/cpu/online", online.clone().into()),
+        ("/sys/devices/system/cpu/possible", online.into()),
+    ]
+}
+
+/// Provides whatever is at or below `path`, and the standard directory that `path` is in.
+pub(crate) fn provide(node: NodeId, path: &[u8]) {
+    // A failure means that the test or the program has put something else in the way.
+    let leads_to = |own: &str| path.len() > 1 && own.as_bytes().starts_with(path);
+    for directory in DIRECTORIES
+        .into_iter()
+        .filter(|own| leads_to(own) || path.starts_with(own.as_bytes()))
+    {
+        let _in_the_way = with(|kernel| kernel.load_directory(node, directory.as_bytes()));
+    }
+    if !["/etc", "/proc", "/sys"]
+        .iter()
+        .any(|top| path.starts_with(top.as_bytes()))
+    {
+        return;
+    }
+    for (own, contents) in files(node).into_iter().filter(|(own, _)| leads_to(own)) {
+        let _in_the_way = with(|kernel| {
+            kernel
+                .stat(Place::new(node, own), Follow::No)
+                .map(drop)
+                .or_else(|_| kernel.load_file(node, own.as_bytes(), &contents))
+        });
+    }
+}
