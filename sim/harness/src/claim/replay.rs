@@ -1,0 +1,150 @@
+//! Replays repros: exactly on the build that saved them, and under many schedules on any other.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::declared::CLAIMS;
+use super::repro::{self, BUILD, Repro};
+use super::runner::Runner;
+use super::verdict::{Status, Verdict};
+use super::{command, explain, search};
+use crate::run::evidence::Evidence;
+use crate::run::report::{ENVIRONMENT, RunReport, STALE_PLAN};
+
+const SCHEDULES_ON_ANOTHER_BUILD: u64 = 50;
+
+/// The verdict on the one repro at `path`.
+pub(super) fn alone(runner: &Runner, path: &Path) -> Result<Verdict, String> {
+    let (repro, own) = (repro::load(path)?, runner.claim.declared.name);
+    if repro.claim == own {
+        return Ok(
+            match (replay(runner, path, &repro), &runner.claim.expected) {
+                (Ok(note), Some(name)) => search::not_found(runner, name, &note),
+                (Ok(note), None) => runner.claim.verdict(Status::Passed, note),
+                (Err(verdict), _) => verdict,
+            },
+        );
+    }
+    let same_crate = repro.claim.split("::").next() == own.split("::").next();
+    if same_crate && CLAIMS.iter().all(|claim| claim.name != repro.claim) {
+        return Err(format!(
+            "the repro {} is for {}, and there is no such claim here",
+            path.display(),
+            repro.claim
+        ));
+    }
+    Ok(runner
+        .claim
+        .verdict(Status::Skipped, format!("the repro is for {}", repro.claim)))
+}
+
+/// A note for each saved repro that no longer fails, or the verdict on the first that has one.
+pub(super) fn saved(runner: &Runner) -> Result<Result<Vec<String>, Verdict>, String> {
+    Ok(repro::saved(runner.claim)?
+        .iter()
+        .map(|(path, repro)| replay(runner, path, repro))
+        .collect())
+}
+
+fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict> {
+    let (claim, file) = (runner.claim, path.display());
+    let same_build = repro.build.is_some() && repro.build == *BUILD;
+    let mut first = runner.one(&runner.watched(repro.plan.clone()));
+    runner.show(&mut first);
+    let trace = format!("{:016x}", first.trace);
+    let how = match (same_build, trace == repro.trace) {
+        (true, true) => format!("replayed {file} exactly"),
+        (true, false) => format!(
+            "{file} was edited, or the run is not deterministic: it records trace {}",
+            repro.trace
+        ),
+        (false, true) => format!("{file} is from another build, and still replays exactly"),
+        (false, false) => format!(
+            "{file} is from another build, so its operations and faults ran under other schedules"
+        ),
+    };
+
+    let mut evidence = first.evidence.clone();
+    let failed = if first.failure.is_some() {
+        Some(first)
+    } else {
+        let others =
+            (1..SCHEDULES_ON_ANOTHER_BUILD).map(|nth| runner.quiet(repro.plan.rescheduled(nth)));
+        runner.each(others, |_, report| {
+            evidence.add(&report.evidence);
+            if report.failure.is_some() {
+                ControlFlow::Break(report)
+            } else {
+                ControlFlow::Continue(())
+            }
+        })
+    };
+    if let Some(report) = failed {
+        return Err(still_fails(runner, path, &report, &how));
+    }
+    let doubts = doubts(repro, &evidence);
+    if same_build && trace != repro.trace || !doubts.is_empty() {
+        let words = format!("{how}, and it did not fail; trace={trace}");
+        let remedy = "Update the file, or delete it if it no longer applies.".to_owned();
+        return Err(claim
+            .verdict(Status::Inconclusive, words)
+            .with_notes([doubts, vec![remedy]].concat()));
+    }
+    Ok(format!(
+        "{how}: {} is gone; trace={trace}; {evidence}",
+        repro.violation
+    ))
+}
+
+/// Why a repro that no longer fails shows nothing.
+fn doubts(repro: &Repro, evidence: &Evidence) -> Vec<String> {
+    let mut doubts = evidence.flaws();
+    if evidence.phases < repro.plan.phases.len() {
+        doubts.push("the claim no longer starts every workload that the repro pins".into());
+    }
+    for (place, timed) in repro.plan.faults().enumerate() {
+        if !evidence.pinned_landed.contains(&place) {
+            doubts.push(format!("this fault never landed: {}", timed.fault));
+        }
+    }
+    doubts
+}
+
+fn still_fails(runner: &Runner, path: &Path, report: &RunReport, how: &str) -> Verdict {
+    let (claim, failure) = (
+        runner.claim,
+        report.failure.as_ref().expect("the run failed"),
+    );
+    if failure.is(ENVIRONMENT) {
+        return claim.verdict(Status::BadInput, &failure.message);
+    }
+    if failure.is(STALE_PLAN) {
+        let words = format!(
+            "{} no longer fits the claim: {}\nUpdate the file, or delete it.",
+            path.display(),
+            failure.message
+        );
+        return claim.verdict(Status::Inconclusive, words);
+    }
+    let expected = claim.expected.as_ref().is_some_and(|name| failure.is(name));
+    let words = format!(
+        "{}{}, at trace={:016x}\n{how}\n\n{}\nReplay it with:\n  {}",
+        failure.names[0],
+        if expected { " as expected" } else { "" },
+        report.trace,
+        explain::failure(report),
+        command::replay(claim, path),
+    );
+    let mut verdict = claim.verdict(
+        if expected {
+            Status::Passed
+        } else {
+            Status::Failed
+        },
+        words,
+    );
+    verdict.violations = failure.names.clone();
+    verdict.traces = vec![report.trace];
+    verdict.repro = Some(path.into());
+    verdict
+}

@@ -1,0 +1,364 @@
+//! The life of one fault: waiting for its time and moment, striking, lasting, healing.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::Poll;
+
+use futures::future::{Either, select};
+use seedbed_kernel::{FaultId, NodeId, Origin, with};
+use tokio::sync::Notify;
+
+use super::custom::Custom;
+use super::generate::Enabled;
+use super::kind::Kind;
+use super::target::{Aim, Role};
+use super::{Fault, Moment};
+use crate::plan::TimedFault;
+use crate::run::evidence::Evidence;
+use crate::run::report::STALE_PLAN;
+use crate::time::{Instant, sleep, sleep_until};
+use crate::{Error, Result, Sim};
+
+/// Dropping it heals a fault.
+pub(super) type Undo = Box<dyn Any>;
+
+pub(super) fn undo(heal: impl FnOnce() + 'static) -> Undo {
+    struct OnDrop<F: FnOnce()>(Option<F>);
+
+    impl<F: FnOnce()> Drop for OnDrop<F> {
+        fn drop(&mut self) {
+            self.0.take().into_iter().for_each(|heal| heal());
+        }
+    }
+    Box::new(OnDrop(Some(heal)))
+}
+
+/// The faults of a run, and the names that they can refer to.
+#[derive(Default)]
+pub(crate) struct Injections {
+    pub(crate) all: RefCell<Vec<Rc<Injection>>>,
+    pub(crate) roles: RefCell<BTreeMap<String, Role>>,
+    pub(super) customs: RefCell<BTreeMap<String, Custom>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    Planned,
+    /// Waiting for a moment.
+    Armed,
+    Striking,
+    Active,
+    Over,
+}
+
+pub(crate) struct Injection {
+    pub(super) fault: Fault,
+    pub(super) id: FaultId,
+    /// Its place among the plan's faults. `None` if the claim injected it.
+    place: Option<usize>,
+    pub(super) stage: Cell<Stage>,
+    /// Whom it struck; empty if it has not.
+    pub(super) nodes: RefCell<Vec<NodeId>>,
+    pub(super) must_heal: Cell<bool>,
+    healing: Notify,
+}
+
+impl Injection {
+    pub(crate) fn is_over(&self) -> bool {
+        self.stage.get() == Stage::Over
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        !self.nodes.borrow().is_empty()
+    }
+
+    pub(super) fn is_active(&self) -> bool {
+        matches!(self.stage.get(), Stage::Striking | Stage::Active)
+    }
+
+    /// The output of `future`, unless the fault is told to heal first.
+    async fn unless_healed<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+        if self.must_heal.get() {
+            return None;
+        }
+        match select(pin!(self.healing.notified()), pin!(future)).await {
+            Either::Left(_) => None,
+            Either::Right((output, _)) => Some(output),
+        }
+    }
+}
+
+impl Injections {
+    /// The faults that are in force, in words.
+    pub(crate) fn active(&self) -> Vec<String> {
+        self.all
+            .borrow()
+            .iter()
+            .filter(|one| one.is_active())
+            .map(|one| one.fault.to_string())
+            .collect()
+    }
+
+    pub(crate) fn tally(&self, evidence: &mut Evidence) {
+        // A crash may have come while the list was borrowed.
+        for one in self.all.try_borrow().iter().flat_map(|all| all.iter()) {
+            let landed =
+                seedbed_kernel::try_with(|kernel| kernel.landings(one.id) > 0).unwrap_or(false);
+            *evidence
+                .landed
+                .entry(one.fault.kind.name().into())
+                .or_default() += u64::from(landed);
+            evidence.pinned_landed.extend(one.place.filter(|_| landed));
+        }
+    }
+
+    pub(crate) fn close(&self) {
+        drop((self.all.take(), self.roles.take(), self.customs.take()));
+    }
+}
+
+/// A fault that was injected by hand. Dropping this does not heal it.
+pub struct ActiveFault(Sim, Rc<Injection>);
+
+impl ActiveFault {
+    /// Ends the fault. Nodes that it took down have started again when this returns, but need not
+    /// be [ready](Sim::wait_until_ready).
+    pub async fn heal(&self) {
+        self.0.heal(std::slice::from_ref(&self.1)).await;
+    }
+
+    /// Waits until the fault has struck and run its course.
+    pub async fn over(&self) {
+        self.0.until(|| self.1.is_over()).await;
+    }
+
+    /// Whether it has touched something yet: a packet, a write, a live program.
+    pub fn has_landed(&self) -> bool {
+        with(|kernel| kernel.landings(self.1.id)) > 0
+    }
+}
+
+impl fmt::Debug for ActiveFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ActiveFault").field(&self.1.fault).finish()
+    }
+}
+
+impl Sim {
+    /// Injects `fault`, and returns once it has struck or is waiting for its moment.
+    ///
+    /// # Errors
+    /// If the fault is impossible, as with an unknown node or a probability above 1.
+    pub async fn inject(&self, fault: Fault) -> Result<ActiveFault> {
+        self.vet(&fault)
+            .map_err(|flaw| Error::misuse(format!("cannot {fault}: {flaw}")))?;
+        let awaited = if fault.after.is_some() {
+            Stage::Armed
+        } else {
+            Stage::Active
+        };
+        let injection = self.launch(fault, None, None, None);
+        self.until(|| injection.stage.get() >= awaited).await;
+        Ok(ActiveFault(self.clone(), injection))
+    }
+
+    pub(crate) fn plan_fault(
+        &self,
+        timed: &TimedFault,
+        start: Instant,
+        place: usize,
+        budget: Option<&Rc<Enabled>>,
+    ) -> Result<Rc<Injection>> {
+        let fault = &timed.fault;
+        let at = self.vet(fault).and_then(|()| {
+            start
+                .checked_add(timed.at)
+                .ok_or_else(|| "it is due too late".into())
+        });
+        let at =
+            at.map_err(|flaw| Error::violation(STALE_PLAN, format!("cannot {fault}: {flaw}")))?;
+        Ok(self.launch(fault.clone(), Some(at), Some(place), budget.cloned()))
+    }
+
+    pub(super) fn vet(&self, fault: &Fault) -> Result<(), String> {
+        fault.mistake.clone().map_or(Ok(()), Err)?;
+        let nodes = self.candidates(&fault.target)?;
+        fault
+            .kind
+            .other_side()
+            .map(|other| self.candidates(other))
+            .transpose()?;
+        fault.kind.flaw(nodes.len()).map_or(Ok(()), Err)?;
+        let lacks = |version| {
+            nodes
+                .iter()
+                .filter_map(|node| self.machine(*node))
+                .find(|machine| machine.version_named(version).is_none())
+        };
+        match &fault.kind {
+            kind if !kind.is_network() && nodes.contains(&NodeId::TEST) => {
+                Err("only network faults can aim at the test's node".into())
+            }
+            Kind::Custom(name) if !self.0.faults.customs.borrow().contains_key(name) => Err(
+                format!("there is no fault called {name:?}; make one with `Sim::define_fault`"),
+            ),
+            Kind::RollingRestart {
+                version: Some(version),
+            } => lacks(version).map_or(Ok(()), |machine| {
+                Err(format!("{} has no version {version:?}", machine.node))
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    fn launch(
+        &self,
+        fault: Fault,
+        at: Option<Instant>,
+        place: Option<usize>,
+        budget: Option<Rc<Enabled>>,
+    ) -> Rc<Injection> {
+        let injection = Rc::new(Injection {
+            fault,
+            id: with(|kernel| kernel.new_fault()),
+            place,
+            stage: Cell::new(Stage::Planned),
+            nodes: RefCell::default(),
+            must_heal: Cell::new(false),
+            healing: Notify::new(),
+        });
+        self.0.faults.all.borrow_mut().push(injection.clone());
+        let (sim, own) = (self.clone(), injection.clone());
+        let life = async move {
+            if let Some((nodes, others)) = own.unless_healed(sim.take_aim(&own, at)).await
+                && !nodes.is_empty()
+                && budget.is_none_or(|budget| budget.allows(&sim, &own.fault.kind, &nodes))
+            {
+                sim.strike(&own, nodes, others).await;
+            }
+            sim.advance(&own, Stage::Over);
+        };
+        seedbed_kernel::spawn_urgent(self.test_process(), Origin::Named("a fault".into()), life)
+            .detach();
+        injection
+    }
+
+    fn advance(&self, injection: &Injection, stage: Stage) {
+        injection.stage.set(stage);
+        self.0.changes.notify_waiters();
+    }
+
+    /// Waits until the fault is due, and gives its nodes and those on the far side.
+    async fn take_aim(
+        &self,
+        injection: &Injection,
+        at: Option<Instant>,
+    ) -> (Vec<NodeId>, Vec<NodeId>) {
+        let fault = &injection.fault;
+        if let Some(at) = at {
+            sleep_until(at).await;
+        }
+        let nodes = self.resolve(&fault.target).await;
+        let mut others = match fault.kind.other_side() {
+            Some(other) => self.resolve(other).await,
+            None => Vec::new(),
+        };
+        others.retain(|other| !nodes.contains(other));
+        if let Some(moment) = fault.after.filter(|_| !nodes.is_empty()) {
+            self.advance(injection, Stage::Armed);
+            next_moment(&nodes, moment).await;
+        }
+        (nodes, others)
+    }
+
+    async fn strike(&self, injection: &Rc<Injection>, nodes: Vec<NodeId>, others: Vec<NodeId>) {
+        let fault = &injection.fault;
+        let who = match fault.target.0 {
+            Aim::Nodes(_) => fault.target.to_string(),
+            _ => {
+                let names: Vec<_> = nodes
+                    .iter()
+                    .map(|node| with(|kernel| kernel.name(*node).clone()))
+                    .collect();
+                format!("{} ({})", fault.target, names.join(", "))
+            }
+        };
+        self.note_step(format_args!("{}", fault.naming(&who)));
+        injection.nodes.replace(nodes.clone());
+        injection.stage.set(Stage::Striking);
+
+        let kind = &fault.kind;
+        let undo = [
+            super::net::begin(self, injection.id, kind, &nodes, &others),
+            super::disk::begin(injection.id, kind, &nodes),
+            super::process::begin(self, injection, &nodes).await,
+        ];
+        let custom = self.begin_custom(injection, &nodes).await;
+        if !kind.lasts() {
+            return;
+        }
+        self.advance(injection, Stage::Active);
+        let lasting = async {
+            match fault.lasting {
+                Some(span) => sleep(span.0).await,
+                None => std::future::pending().await,
+            }
+        };
+        if injection.unless_healed(lasting).await.is_none() {
+            self.note_step(format_args!("heal the {} of {who}", kind.name()));
+        }
+        drop(undo);
+        custom.await;
+    }
+
+    /// Heals those faults, and calls off the ones that have not struck.
+    pub(crate) async fn heal(&self, injections: &[Rc<Injection>]) {
+        for injection in injections {
+            injection.must_heal.set(true);
+            injection.healing.notify_waiters();
+        }
+        self.until(|| injections.iter().all(|injection| injection.is_over()))
+            .await;
+    }
+
+    /// Heals every fault, and calls off those that have not struck yet.
+    pub async fn heal_all(&self) {
+        let all = self.0.faults.all.borrow().clone();
+        self.heal(&all).await;
+    }
+}
+
+async fn next_moment(nodes: &[NodeId], moment: Moment) {
+    let moment = match moment {
+        Moment::Start => seedbed_kernel::Moment::Start,
+        Moment::Write => seedbed_kernel::Moment::Write,
+        Moment::Sync => seedbed_kernel::Moment::Sync,
+        Moment::Send => seedbed_kernel::Moment::Send,
+        Moment::Receive => seedbed_kernel::Moment::Receive,
+    };
+    let count = || {
+        with(|kernel| {
+            nodes
+                .iter()
+                .map(|node| kernel.moments(*node, moment))
+                .sum::<u64>()
+        })
+    };
+    let before = count();
+    std::future::poll_fn(|cx| {
+        if count() > before {
+            return Poll::Ready(());
+        }
+        with(|kernel| {
+            nodes
+                .iter()
+                .for_each(|node| kernel.watch_moments(*node, cx.waker()))
+        });
+        Poll::Pending
+    })
+    .await;
+}

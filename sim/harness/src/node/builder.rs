@@ -1,0 +1,281 @@
+//! Describing nodes before they start.
+
+use std::ffi::{OsStr, OsString};
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::process::{ExitCode, Termination};
+use std::rc::Rc;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use seedbed_kernel::Exit;
+
+use super::Node;
+use super::cluster::Cluster;
+use crate::net::TcpStream;
+use crate::{Ending, Error, Result, Sim};
+
+/// What happens when a node's program exits, fails or panics of its own accord.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Policy {
+    /// The run fails.
+    #[default]
+    Fail,
+    /// It is a declared fail-stop: counted, and started again after 100 ms.
+    Restart,
+    /// Nothing more. A program that ended stays down; a panic ends only its task or thread.
+    Allow,
+}
+
+pub(crate) type NodeFn = Rc<dyn Fn(Node) -> LocalBoxFuture<'static, Result>>;
+
+pub(crate) fn node_fn<T: Ending>(call: impl AsyncFn(Node) -> T + 'static) -> NodeFn {
+    let call = Rc::new(call);
+    Rc::new(move |node| {
+        let call = call.clone();
+        async move { call(node).await.into_result() }.boxed_local()
+    })
+}
+
+#[derive(Clone)]
+pub(super) enum Entry {
+    Task(NodeFn),
+    Process(Rc<dyn Fn() -> Exit>),
+}
+
+type ForNode<T> = Box<dyn Fn(Node) -> Vec<T>>;
+
+#[derive(Default)]
+pub(crate) struct Spec {
+    /// By version. Nodes begin with the first.
+    pub(super) entries: Vec<(String, Entry)>,
+    pub(super) args: Vec<ForNode<OsString>>,
+    pub(super) env: Vec<ForNode<(OsString, OsString)>>,
+    pub(super) files: Vec<(PathBuf, Vec<u8>)>,
+    pub(super) host_paths: Vec<PathBuf>,
+    pub(super) tears_bytes: bool,
+    pub(super) sync_keeps_name: bool,
+    pub(super) cores: Option<usize>,
+    pub(super) zones: Vec<String>,
+    pub(super) ready: Option<NodeFn>,
+    pub(super) on_exit: Policy,
+    pub(super) on_error: Policy,
+    pub(super) on_panic: Policy,
+}
+
+/// Describes a [`Node`], or every node of a [`Cluster`].
+///
+/// Without an entry point, a node is an idle machine for [`Sim::run_on`].
+#[must_use = "nothing runs until `start` is awaited"]
+pub struct Builder<T> {
+    sim: Sim,
+    name: String,
+    count: usize,
+    version: String,
+    spec: Spec,
+    makes: PhantomData<T>,
+}
+
+impl Sim {
+    /// Begins to describe one node.
+    pub fn node(&self, name: impl Into<String>) -> Builder<Node> {
+        Builder::new(self, name.into(), 1)
+    }
+
+    /// Begins to describe `count` nodes, called `name-0`, `name-1` and so on.
+    pub fn cluster(&self, name: impl Into<String>, count: usize) -> Builder<Cluster> {
+        Builder::new(self, name.into(), count)
+    }
+}
+
+impl<T> Builder<T> {
+    fn new(sim: &Sim, name: String, count: usize) -> Self {
+        Self {
+            sim: sim.clone(),
+            name,
+            count,
+            version: String::new(),
+            spec: Spec::default(),
+            makes: PhantomData,
+        }
+    }
+
+    fn entry(mut self, entry: Entry) -> Self {
+        self.spec.entries.push((self.version.clone(), entry));
+        self
+    }
+
+    /// Runs `entry` as an async task at each start. It uses Seedbed's [`net`](crate::net),
+    /// [`fs`](crate::fs) and [`time`](crate::time), directly or through the tokio drop-in.
+    pub fn task<R: Ending>(self, entry: impl AsyncFn(Node) -> R + 'static) -> Self {
+        self.entry(Entry::Task(node_fn(entry)))
+    }
+
+    /// Runs `main` as a program at each start, with its own threads, statics and descriptors.
+    /// It can use real tokio, std and C libraries.
+    pub fn process<R: Termination>(self, main: impl Fn() -> R + 'static) -> Self {
+        self.entry(Entry::Process(Rc::new(move || {
+            let status = main().report();
+            Exit::Code(
+                (0..=u8::MAX)
+                    .find(|code| ExitCode::from(*code) == status)
+                    .map_or(1, i32::from),
+            )
+        })))
+    }
+
+    /// Names the next entry point, for [`Fault::restart_as`](crate::Fault::restart_as). Nodes
+    /// begin with the first that was given.
+    pub fn version(self, name: impl Into<String>) -> Self {
+        Self {
+            version: name.into(),
+            ..self
+        }
+    }
+
+    /// Adds to a process node's arguments. The program's name is the node's.
+    pub fn args<A>(mut self, args: impl Fn(Node) -> A + 'static) -> Self
+    where
+        A: IntoIterator<Item: AsRef<OsStr>>,
+    {
+        self.spec.args.push(Box::new(move |node| {
+            args(node)
+                .into_iter()
+                .map(|arg| arg.as_ref().into())
+                .collect()
+        }));
+        self
+    }
+
+    /// Adds to a process node's environment, which inherits nothing from the host.
+    pub fn env<E, K, V>(mut self, variables: impl Fn(Node) -> E + 'static) -> Self
+    where
+        E: IntoIterator<Item = (K, V)>,
+        K: AsRef<OsStr>,
+        V: AsRef<OsStr>,
+    {
+        let owned = |(name, value): (K, V)| (name.as_ref().into(), value.as_ref().into());
+        self.spec.env.push(Box::new(move |node| {
+            variables(node).into_iter().map(owned).collect()
+        }));
+        self
+    }
+
+    /// Puts a file, and the folders above it, durably on each node's disk before its first start.
+    pub fn file(mut self, path: impl Into<PathBuf>, contents: impl Into<Vec<u8>>) -> Self {
+        self.spec.files.push((path.into(), contents.into()));
+        self
+    }
+
+    /// Copies a file or folder of the host to the same path on each node's disk. A relative path
+    /// starts at the package's folder on the host, and at the root on the node.
+    pub fn host_path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.spec.host_paths.push(path.into());
+        self
+    }
+
+    /// Lets power loss tear a write at any byte. By default a 512-byte sector is written whole.
+    pub fn torn_bytes(mut self) -> Self {
+        self.spec.tears_bytes = true;
+        self
+    }
+
+    /// Makes syncing a file make its name durable too, as ext4 does. By default, as in POSIX, that
+    /// takes a sync of its directory.
+    pub fn sync_keeps_name(mut self) -> Self {
+        self.spec.sync_keeps_name = true;
+        self
+    }
+
+    /// How many cores each node has: two by default.
+    pub fn cores(mut self, cores: usize) -> Self {
+        self.spec.cores = Some(cores);
+        self
+    }
+
+    /// Deals the nodes out among zones, which [`Target::zone`](crate::Target::zone) fails together.
+    pub fn zones(mut self, zones: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.spec.zones = zones.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Has `start` wait until `check` succeeds for each node. It runs on the test's node, again
+    /// and again, and the run fails as `not-ready` after a simulated minute.
+    pub fn ready<R: Ending>(mut self, check: impl AsyncFn(Node) -> R + 'static) -> Self {
+        self.spec.ready = Some(node_fn(check));
+        self
+    }
+
+    /// A [`ready`](Self::ready) check that connects to a TCP port.
+    pub fn ready_on_port(self, port: u16) -> Self {
+        self.ready(async move |node| TcpStream::connect((node.ip(), port)).await.map(drop))
+    }
+
+    /// The policy for a program that ends successfully.
+    pub fn on_exit(mut self, policy: Policy) -> Self {
+        self.spec.on_exit = policy;
+        self
+    }
+
+    /// The policy for a program that returns an error, exits with a status other than 0, or aborts.
+    pub fn on_error(mut self, policy: Policy) -> Self {
+        self.spec.on_error = policy;
+        self
+    }
+
+    /// The policy for a panic in any task or thread.
+    pub fn on_panic(mut self, policy: Policy) -> Self {
+        self.spec.on_panic = policy;
+        self
+    }
+
+    fn checked_spec(spec: Spec, name: &str) -> Result<Rc<Spec>> {
+        let is_repeated = |place: &usize| {
+            spec.entries[..*place]
+                .iter()
+                .any(|(other, _)| *other == spec.entries[*place].0)
+        };
+        if (0..spec.entries.len()).any(|place| is_repeated(&place)) {
+            return Err(Error::misuse(format!(
+                "{name} has two entry points; give each its own `version`"
+            )));
+        }
+        if spec.cores == Some(0) {
+            return Err(Error::misuse(format!("{name} cannot have 0 cores")));
+        }
+        Ok(Rc::new(spec))
+    }
+}
+
+impl Builder<Node> {
+    /// Starts the node, and waits until it is ready.
+    pub async fn start(self) -> Result<Node> {
+        let spec = Self::checked_spec(self.spec, &self.name)?;
+        let node = self
+            .sim
+            .add_machine(&self.name, 0, super::intern(&self.name), &spec)?;
+        self.sim.boot(node)?;
+        self.sim.wait_until_ready([node]).await?;
+        Ok(node)
+    }
+}
+
+impl Builder<Cluster> {
+    /// Starts the nodes, and waits until all are ready.
+    pub async fn start(self) -> Result<Cluster> {
+        if self.count == 0 {
+            return Err(Error::misuse(format!(
+                "the cluster {} has no nodes",
+                self.name
+            )));
+        }
+        let cluster = Cluster::new(
+            self.sim,
+            &self.name,
+            Self::checked_spec(self.spec, &self.name)?,
+        );
+        cluster.grow(self.count).await?;
+        Ok(cluster)
+    }
+}

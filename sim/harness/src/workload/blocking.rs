@@ -1,0 +1,54 @@
+//! Clients that block, each on a simulated thread.
+
+use std::fmt::Debug;
+use std::rc::Rc;
+use std::sync::mpsc;
+
+use futures::channel::oneshot;
+use proptest::strategy::Strategy;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{IntoOutcome, Workload};
+use crate::platform::HAS_SHIM;
+use crate::{History, Result};
+
+impl<S, C: 'static> Workload<S, C>
+where
+    S: Strategy<Value: Serialize + DeserializeOwned + Clone + 'static>,
+{
+    /// Like [`run`](Self::run), for a client library that blocks. Each client is made, called and
+    /// dropped on a simulated thread of its own. Without the Linux shim a call is one step.
+    pub async fn run_blocking<O>(
+        self,
+        call: impl Fn(&mut C, S::Value) -> O + 'static,
+    ) -> Result<History<S::Value, O::Ret>>
+    where
+        O: IntoOutcome<Ret: Clone + Debug + 'static> + 'static,
+    {
+        if !HAS_SHIM {
+            return self.run(async move |client, op| call(client, op)).await;
+        }
+        let (count, make, call) = (self.options.clients, self.make.clone(), Rc::new(call));
+        let start_thread = move |process| {
+            let (make, call) = (make.clone(), call.clone());
+            let (give, requests) = mpsc::channel::<(S::Value, oneshot::Sender<O>)>();
+            crate::real_tokio::spawn_thread(
+                &format!("the thread of process {process}"),
+                move || {
+                    let mut client = make(process);
+                    for (op, answer) in requests {
+                        let _ = answer.send(call(&mut client, op));
+                    }
+                },
+            );
+            give
+        };
+        let ask = async |thread: &mut mpsc::Sender<_>, op| -> Result<_> {
+            let (answer, answered) = oneshot::channel::<O>();
+            let _ = thread.send((op, answer));
+            answered.await?.into_outcome()
+        };
+        self.clients(count, start_thread).run(ask).await
+    }
+}
