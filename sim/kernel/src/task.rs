@@ -21,6 +21,7 @@ pub type JoinTask<T> = async_task::Task<T, TaskTag>;
 #[derive(Clone, Copy, Debug)]
 pub struct TaskTag {
     slot: u32,
+    serial: u64,
     /// Without a process for each run, a static can carry a waker into a later run.
     run: u32,
 }
@@ -95,6 +96,11 @@ impl Tasks {
 }
 
 impl TaskTag {
+    /// What [`Kernel::current_task_serial`] gives while the task runs.
+    pub fn serial(self) -> u64 {
+        self.serial
+    }
+
     #[inline]
     pub(crate) fn slot(self) -> usize {
         self.slot as usize
@@ -161,6 +167,7 @@ fn launch<F: Future>(
         };
         TaskTag {
             slot: tasks.table.insert(task) as u32,
+            serial: tasks.spawned,
             run: tasks.run,
         }
     });

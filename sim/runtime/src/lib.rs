@@ -5,6 +5,7 @@
 pub mod fs;
 pub mod net;
 mod path;
+pub mod runtime;
 pub mod signal;
 pub mod task;
 pub mod time;

@@ -32,6 +32,22 @@ where
     })
 }
 
+/// Blocks the calling simulated thread. The Linux shim reports a task that tries this.
+#[track_caller]
+pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+    #[cfg(all(
+        feature = "linux",
+        target_os = "linux",
+        target_arch = "x86_64",
+        target_env = "gnu"
+    ))]
+    if seedbed_linux::is_isolated() {
+        return futures::executor::block_on(future);
+    }
+    futures::FutureExt::now_or_never(future)
+        .expect("block_on cannot wait without the Linux shim's threads; await the future instead")
+}
+
 fn on_a_thread(_origin: Origin, body: impl FnOnce() + 'static) {
     #[cfg(all(
         feature = "linux",

@@ -10,6 +10,8 @@ use std::{fmt, io};
 
 use seedbed_kernel::{JoinTask, panic_message, report_panic};
 
+use super::Id;
+
 #[derive(Debug, Default)]
 struct Control {
     aborted: AtomicBool,
@@ -34,7 +36,10 @@ impl<F: Future> Future for Watched<F> {
         let this = self.project();
         this.control.waker.get_or_init(|| cx.waker().clone());
         let output = if this.control.aborted.load(Relaxed) {
-            Err(JoinError { panic: None })
+            Err(JoinError {
+                id: super::id(),
+                panic: None,
+            })
         } else {
             match catch_unwind(AssertUnwindSafe(|| this.future.poll(cx))) {
                 Ok(Poll::Pending) => return Poll::Pending,
@@ -60,9 +65,13 @@ impl<T> JoinHandle<T> {
         launch: impl FnOnce(Watched<F>) -> JoinTask<Result<T, JoinError>>,
     ) -> Self {
         let control = Arc::<Control>::default();
+        Self::of(control.clone(), launch(Watched { future, control }))
+    }
+
+    fn of(control: Arc<Control>, task: JoinTask<Result<T, JoinError>>) -> Self {
         Self {
-            abort: AbortHandle(control.clone()),
-            task: Some(launch(Watched { future, control })),
+            abort: AbortHandle(control, Id(task.metadata().serial())),
+            task: Some(task),
         }
     }
 
@@ -71,13 +80,15 @@ impl<T> JoinHandle<T> {
         launch: impl FnOnce(Box<dyn FnOnce() + Send>) -> JoinTask<Result<T, JoinError>>,
     ) -> Self {
         let control = Arc::<Control>::default();
-        let abort = AbortHandle(control.clone());
-        Self {
-            abort,
-            task: Some(launch(Box::new(move || {
-                control.finished.store(true, Relaxed)
-            }))),
-        }
+        Self::of(
+            control.clone(),
+            launch(Box::new(move || control.finished.store(true, Relaxed))),
+        )
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.abort.id()
     }
 
     /// Drops the task's future the next time that it would be polled.
@@ -100,7 +111,11 @@ impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(self.task.as_mut().expect("only dropping takes it")).poll(cx)
+        // Blocking work panics on a thread, whose id is not that of its handle.
+        let id = self.id();
+        Pin::new(self.task.as_mut().expect("only dropping takes it"))
+            .poll(cx)
+            .map_err(|error| JoinError { id, ..error })
     }
 }
 
@@ -120,9 +135,14 @@ impl<T> fmt::Debug for JoinHandle<T> {
 
 /// Aborts a task without owning its output.
 #[derive(Clone, Debug)]
-pub struct AbortHandle(Arc<Control>);
+pub struct AbortHandle(Arc<Control>, Id);
 
 impl AbortHandle {
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.1
+    }
+
     /// Drops the task's future the next time that it would be polled.
     pub fn abort(&self) {
         self.0.aborted.store(true, Relaxed);
@@ -141,6 +161,7 @@ type Payload = Box<dyn Any + Send>;
 
 /// Why a task gave no output.
 pub struct JoinError {
+    id: Id,
     /// The lock only makes the error `Sync`.
     panic: Option<Mutex<Payload>>,
 }
@@ -149,8 +170,14 @@ impl JoinError {
     pub(super) fn from_panic(payload: Payload) -> Self {
         report_panic(panic_message(&*payload), None);
         Self {
+            id: super::id(),
             panic: Some(Mutex::new(payload)),
         }
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.id
     }
 
     /// Whether the task was aborted.

@@ -1,15 +1,22 @@
 //! Tasks on the current node, run in an order that the seed picks.
 
 mod blocking;
+mod id;
 mod join;
+mod join_set;
+mod local;
 
 use std::task::Poll;
 use std::time::Duration;
 
 use seedbed_kernel::{Origin, with};
 
+pub(crate) use blocking::block_on;
 pub use blocking::spawn_blocking;
+pub use id::{Id, id, try_id};
 pub use join::{AbortHandle, JoinError, JoinHandle};
+pub use join_set::JoinSet;
+pub use local::{LocalSet, spawn_local};
 
 /// Starts a task on the current node. A panic in it counts even if nobody joins it.
 #[track_caller]
@@ -21,13 +28,6 @@ where
     JoinHandle::new(future, |task| {
         seedbed_kernel::spawn_send(process, origin, task)
     })
-}
-
-/// Like [`spawn`], for a future that is not `Send`.
-#[track_caller]
-pub fn spawn_local<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    let (process, origin) = (with(|kernel| kernel.current_process()), Origin::caller());
-    JoinHandle::new(future, |task| seedbed_kernel::spawn(process, origin, task))
 }
 
 /// Lets the scheduler pick again.
