@@ -2,6 +2,8 @@
 //!
 //! **Internal.** Use them as `seedbed::test` and `seedbed::claim`.
 
+mod drop_in;
+
 use proc_macro::TokenStream;
 use quote::quote;
 use syn::punctuated::Punctuated;
@@ -24,6 +26,22 @@ pub fn test(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn claim(options: TokenStream, function: TokenStream) -> TokenStream {
     expand(options, function, false)
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// Leaves the function `async`, so that a test can make it a node's entry point.
+#[proc_macro_attribute]
+pub fn tokio_main(options: TokenStream, function: TokenStream) -> TokenStream {
+    drop_in::main(options, function)
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// Runs the function as a claim, on the simulator and under many seeds.
+#[proc_macro_attribute]
+pub fn tokio_test(options: TokenStream, function: TokenStream) -> TokenStream {
+    drop_in::test(options, function)
         .unwrap_or_else(Error::into_compile_error)
         .into()
 }
