@@ -29,6 +29,7 @@ mod log_line;
 mod model_name;
 mod operation;
 mod pairing;
+mod shortcut;
 mod source;
 mod steps;
 mod tape;

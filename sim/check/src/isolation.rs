@@ -9,6 +9,7 @@ pub(crate) mod accesses;
 mod cycles;
 mod digraph;
 mod graph;
+mod in_time;
 pub(crate) mod level;
 pub(crate) mod list_append;
 pub(crate) mod rw_register;

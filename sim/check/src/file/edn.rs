@@ -51,7 +51,7 @@ fn after(bytes: &[u8], len: usize) -> &[u8] {
 /// A whole atom of up to 16 digits at the start of `bytes`, and its length. Eight bytes are
 /// converted at once, since a branch on each digit is mispredicted too often.
 #[inline(always)]
-fn short_number(bytes: &[u8]) -> Option<(i64, usize)> {
+pub(super) fn short_number(bytes: &[u8]) -> Option<(i64, usize)> {
     let (mut number, mut len) = leading_digits(*bytes.first_chunk()?);
     if len == 8 {
         let (low, more) = leading_digits(*bytes[8..].first_chunk()?);

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Value;
 use super::pairing::{Decoder, Fields};
+use super::shortcut::Cursor;
 use super::steps::{Objects, each_step};
 use super::tape::{Form, Token};
 use crate::isolation::accesses::Act;
@@ -35,6 +36,8 @@ pub(super) struct Lists {
     /// An operation is a range of these. Only an acknowledged one's reads mean anything.
     steps: Vec<(u32, Act<Prefix, Value>)>,
     lists: Vec<Vec<Value>>,
+    /// How many of the steps belong to operations. Those after them were read by the shortcut.
+    settled: usize,
     /// The memory taken since it was last asked for.
     bytes: usize,
 }
@@ -48,14 +51,48 @@ impl Lists {
         Stored(self, checker)
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, key: Value) -> u32 {
-        *self.numbers.entry(key).or_insert_with_key(|name| {
-            let (name, list) = (name.clone(), self.lists.len() as u32);
-            self.bytes += Self::BYTES_PER_KEY + name.heap_bytes();
-            self.lists.push(Vec::new());
-            self.keys.push(Key { name, list });
-            self.keys.len() as u32 - 1
+        self.numbers
+            .get(&key)
+            .copied()
+            .unwrap_or_else(|| self.add_key(key))
+    }
+
+    fn add_key(&mut self, name: Value) -> u32 {
+        let (number, list) = (self.keys.len() as u32, self.lists.len() as u32);
+        self.bytes += Self::BYTES_PER_KEY + name.heap_bytes();
+        self.numbers.insert(name.clone(), number);
+        self.lists.push(Vec::new());
+        self.keys.push(Key { name, list });
+        number
+    }
+
+    /// Like [`share`](Self::share), for whole numbers that agree with the key's list.
+    #[inline(always)]
+    fn share_numbers(&mut self, key: u32, cursor: &mut Cursor) -> Option<Prefix> {
+        let list = self.keys[key as usize].list;
+        let mut len = 0;
+        if !cursor.eat(b"nil") {
+            cursor.expect(b"[")?;
+            let elements = &mut self.lists[list as usize];
+            cursor.items(|cursor| {
+                let number = cursor.number()?;
+                match elements.get(len) {
+                    Some(Value::Int(known)) if *known == number => {}
+                    Some(_) => return None,
+                    None => {
+                        self.bytes += 2 * size_of::<Value>();
+                        elements.push(Value::Int(number));
+                    }
+                }
+                len += 1;
+                Some(())
+            })?;
+        }
+        Some(Prefix {
+            list,
+            len: len as u32,
         })
     }
 
@@ -96,9 +133,23 @@ impl Lists {
     }
 
     /// Appends the steps of a transaction, and gives their range and its object.
-    fn decode(&mut self, value: Form, has_results: bool) -> Result<(Range<usize>, Value), String> {
-        let start = self.steps.len();
-        let object = each_step(value, WRITES, |key, act| {
+    #[inline]
+    fn decode(
+        &mut self,
+        fields: &Fields,
+        has_results: bool,
+    ) -> Result<(Range<usize>, Value), String> {
+        let object = match fields.took_shortcut {
+            true => Value::Nil,
+            false => self.decode_form(fields.value, has_results)?,
+        };
+        let start = std::mem::replace(&mut self.settled, self.steps.len());
+        Ok((start..self.settled, object))
+    }
+
+    fn decode_form(&mut self, value: Form, has_results: bool) -> Result<Value, String> {
+        self.steps.truncate(self.settled);
+        each_step(value, WRITES, |key, act| {
             let key = self.number(key);
             let act = match act {
                 Act::Write(element) => {
@@ -110,17 +161,37 @@ impl Lists {
             };
             self.steps.push((key, act));
             Ok(())
-        })?;
-        Ok((start..self.steps.len(), object))
+        })
     }
 }
 
 impl Decoder for Lists {
     type Op = Range<usize>;
     type Ret = ();
+    const HAS_SHORTCUT: bool = true;
+
+    #[inline(always)]
+    fn shortcut(&mut self, cursor: &mut Cursor) -> Option<()> {
+        self.steps.truncate(self.settled);
+        cursor.expect(b"[")?;
+        cursor.items(|cursor| {
+            let is_read = cursor.eat(b"[:r ");
+            if !is_read {
+                cursor.expect(b"[:append ")?;
+            }
+            let key = self.number(Value::Int(cursor.number()?));
+            cursor.expect(b" ")?;
+            let act = match is_read {
+                true => Act::Read(self.share_numbers(key, cursor)?),
+                false => Act::Write(Value::Int(cursor.number()?)),
+            };
+            self.steps.push((key, act));
+            cursor.expect(b"]")
+        })
+    }
 
     fn invoked(&mut self, fields: &Fields) -> Result<Range<usize>, String> {
-        let (steps, object) = self.decode(fields.value, false)?;
+        let (steps, object) = self.decode(fields, false)?;
         self.objects.invoked(object);
         self.bytes += Self::BYTES_PER_STEP * steps.len();
         Ok(steps)
@@ -133,11 +204,12 @@ impl Decoder for Lists {
         op: &mut Range<usize>,
         fields: &Fields,
     ) -> Result<(), String> {
-        let (steps, object) = self.decode(fields.value, true)?;
+        let (steps, object) = self.decode(fields, true)?;
         if steps.len() == op.len() {
             op.clone()
                 .rev()
                 .for_each(|at| drop(self.steps.swap_remove(at)));
+            self.settled = self.steps.len();
         } else {
             self.bytes += Self::BYTES_PER_STEP * steps.len();
             *op = steps;

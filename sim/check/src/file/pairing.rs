@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::shortcut::{self, Cursor, Header};
 use super::source::Source;
 use super::tape::{Form, Token};
 use super::{Error, VERSION, Value};
@@ -18,6 +19,8 @@ pub(super) struct Fields<'a> {
     pub f: Form<'a>,
     pub key: Form<'a>,
     pub value: Form<'a>,
+    /// Whether the value is with the decoder already, and not in `value`.
+    pub took_shortcut: bool,
     kind: Form<'a>,
     process: Form<'a>,
     time: Form<'a>,
@@ -34,6 +37,7 @@ impl<'a> Fields<'a> {
             f: nil,
             key: nil,
             value: nil,
+            took_shortcut: false,
             kind: nil,
             process: nil,
             time: nil,
@@ -78,6 +82,12 @@ impl<'a> Fields<'a> {
 pub(super) trait Decoder {
     type Op;
     type Ret;
+    const HAS_SHORTCUT: bool = false;
+
+    /// Takes a value straight from the bytes, if it can. The entry may still be parsed anew.
+    fn shortcut(&mut self, _: &mut Cursor) -> Option<()> {
+        None
+    }
 
     fn invoked(&mut self, fields: &Fields) -> Result<Self::Op, String>;
     /// The completion may correct `op`, which is the entry with this index.
@@ -169,16 +179,39 @@ struct Pairing<'a, D: Decoder> {
 impl<D: Decoder> Pairing<'_, D> {
     /// Stops early, and says so, if the memory budget runs out.
     fn add_all(&mut self, mut source: Source, meter: &Meter) -> Result<Option<Exhausted>, Error> {
-        while let Some((line, entry)) = source.next()? {
-            let at_line = |cause| Error::at(line, cause);
-            let mut fields = Fields::NIL;
-            fields.fill(entry).map_err(at_line)?;
-            self.add(&fields, line).map_err(at_line)?;
+        loop {
+            if !D::HAS_SHORTCUT || !self.add_by_shortcut(&mut source)? {
+                let Some((line, entry)) = source.next()? else {
+                    return Ok(None);
+                };
+                let mut fields = Fields::NIL;
+                let added = fields.fill(entry).and_then(|()| self.add(&fields, line));
+                added.map_err(|cause| Error::at(line, cause))?;
+            }
             if let Err(budget) = meter.hold(self.loaded.bytes) {
                 return Ok(Some(budget));
             }
         }
-        Ok(None)
+    }
+
+    fn add_by_shortcut(&mut self, source: &mut Source) -> Result<bool, Error> {
+        let (line, bytes) = source.upcoming()?;
+        let Some(header) = shortcut::entry(bytes, |cursor| self.decoder.shortcut(cursor)) else {
+            return Ok(false);
+        };
+        let form = |token| Form::atom(token, Header::TEXT);
+        let fields = Fields {
+            kind: form(&header.kind),
+            process: form(&header.process),
+            f: form(&header.f),
+            time: form(&header.time),
+            took_shortcut: true,
+            ..Fields::NIL
+        };
+        self.add(&fields, line)
+            .map_err(|cause| Error::at(line, cause))?;
+        source.skip_entry(header.len);
+        Ok(true)
     }
 
     fn add(&mut self, fields: &Fields, line: u64) -> Result<(), String> {
@@ -251,13 +284,17 @@ impl<D: Decoder> Pairing<'_, D> {
             b"fail" => Outcome::Failed(reason()),
             _ => Outcome::Unknown(reason()),
         };
+        if let Outcome::Failed(reason) | Outcome::Unknown(reason) = &entry.outcome {
+            self.loaded.bytes += reason.len();
+        }
         entry.completed = Some(moment);
         entry.node = node.or(entry.node.take());
         self.loaded.lines[index][1] = line;
-        self.loaded.bytes += self.decoder.bytes(fields) + fields.error.bytes();
+        self.loaded.bytes += self.decoder.bytes(fields);
         Ok(())
     }
 
+    #[inline]
     fn moment(&mut self, fields: &Fields) -> Moment {
         let names = || fields.faults.items().filter_map(Form::name);
         let known = self.faults.iter().flat_map(|faults| faults.iter());

@@ -79,6 +79,25 @@ impl<'a> Source<'a> {
         Ok(line.map(|line| (line, self.tape.root())))
     }
 
+    /// The line on which the next entry should start, and as much of it as has been read.
+    #[inline]
+    pub fn upcoming(&mut self) -> Result<(u64, &[u8]), Error> {
+        if !matches!(self.layout, Layout::Entries(_)) || self.skip_space()?.is_none() {
+            return Ok((self.line, &[]));
+        }
+        let waiting = &self.buffer[self.start..];
+        Ok((self.line, &waiting[..waiting.len().min(MOST_ENTRY_BYTES)]))
+    }
+
+    /// Moves past an upcoming entry that has no line end in it, and a line feed after it.
+    #[inline]
+    pub fn skip_entry(&mut self, len: usize) {
+        let ends_line = self.buffer.get(self.start + len) == Some(&b'\n');
+        self.start += len + usize::from(ends_line);
+        self.line += u64::from(ends_line);
+        self.after_return = false;
+    }
+
     fn next_entry(&mut self) -> Result<Option<u64>, Error> {
         loop {
             let cause = match (self.skip_space()?, self.layout) {

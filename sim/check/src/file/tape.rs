@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Value;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Span(u32, u32);
+pub(super) struct Span(pub u32, pub u32);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Token {
@@ -105,6 +105,14 @@ impl<'a> Form<'a> {
         tokens: &[Token::Nil],
         text: &[],
     };
+
+    /// A form that is not a collection.
+    pub fn atom(token: &'a Token, text: &'a [u8]) -> Self {
+        Self {
+            tokens: std::slice::from_ref(token),
+            text,
+        }
+    }
 
     #[inline]
     pub fn token(self) -> Token {

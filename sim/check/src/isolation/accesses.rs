@@ -110,7 +110,8 @@ impl<'a, K: Eq + Hash + Debug, V: Eq + Hash + Debug, R: Seen> Keys<'a, K, V, R> 
         let mut numbers = FxHashMap::default();
         for (entry, txn) in history.iter().zip(0..) {
             for (key, act) in steps(entry)? {
-                let number = *numbers.entry(key).or_insert_with(|| {
+                let number = numbers.get(key).copied().unwrap_or_else(|| {
+                    numbers.insert(key, self.accesses.len());
                     analysis.meter.keep(BYTES_PER_KEY);
                     self.names.push(key);
                     self.accesses.push(Vec::new());

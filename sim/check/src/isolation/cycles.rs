@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::digraph::{Digraph, Link, Shape, Vertex};
 use super::graph::{Edge, Graph, Kind, Txn, TxnId};
+use super::in_time;
 use super::level::{Scope, Strength};
 use crate::Isolation;
 use crate::budget::{Exhausted, Meter};
@@ -89,6 +90,13 @@ pub(super) fn search(
     level: Isolation,
     meter: &mut Meter,
 ) -> Result<Search, Exhausted> {
+    meter.spend(2 * graph.edges.len())?;
+    if in_time::has_order(graph, txns) {
+        return Ok(Search {
+            cycles: Vec::new(),
+            serial: true,
+        });
+    }
     graph.link_scope(txns, level.scope());
     let mut core = Core::new(graph, txns.len(), meter)?;
     let mut search = Search {

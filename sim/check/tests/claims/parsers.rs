@@ -68,6 +68,38 @@ fn no_damage_to_a_history_makes_a_parser_panic() {
     assert!(accepted > 0.0 && accepted < 0.5, "{accepted}");
 }
 
+/// Common entries of `list-append` take a shortcut, which a space at the front rules out.
+#[test]
+fn the_shortcut_reads_what_the_general_parser_reads() {
+    let file = edn(
+        "0 invoke txn [[:append 1 1] [:r 2 nil]]; 1 txn [[:append 1 123456789]]; 2 txn [[:r 1 [1 123456789]]]; \
+        0 ok txn [[:append 1 1] [:r 2 []]]; 1 invoke txn [[:append 2 1]]; 1 info txn []; 2 txn [[:r 2 [1]] [:r 1 [1]]]",
+    );
+    let piece = prop_oneof![
+        select(PIECES),
+        select(&["1", "2", " 1", "", ", :time 1", " :value []"])
+    ];
+    let edits = vec((any::<Index>(), 0..3_usize, piece), 0..3);
+    let accepted = for_all(20.0, edits, |edits| {
+        let mut bytes = file.clone().into_bytes();
+        for (at, removed, piece) in edits {
+            let at = at.index(bytes.len());
+            bytes.splice(at..bytes.len().min(at + removed), piece.bytes());
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let [quick, general] =
+            [text.to_string(), text.replace("{:process ", "{ :process ")].map(|text| {
+                let judged = Check::new(ModelName::ListAppend).run(text.as_bytes());
+                judged
+                    .map(|checked| (checked.reports, checked.lines))
+                    .map_err(|error| error.to_string())
+            });
+        prop_assert_eq!(&quick, &general, "{}", text);
+        Ok(quick.is_ok())
+    });
+    assert!((0.3..0.9).contains(&accepted), "{accepted}");
+}
+
 #[test]
 fn no_well_formed_nonsense_makes_a_checker_panic() {
     #[rustfmt::skip]
