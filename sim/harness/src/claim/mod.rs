@@ -64,7 +64,7 @@ impl Claim {
     }
 
     /// Passes when some run fails with the violation called `name`, as for a planted or known bug.
-    /// It is red if none does, or if a run fails in another way first.
+    /// It is red if none does. Runs that fail in other ways meanwhile are noted.
     pub fn expect(self, name: impl Into<String>) -> Self {
         Self {
             expected: Some(name.into()),

@@ -15,11 +15,16 @@ use crate::run::report::{ENVIRONMENT, Failure, RunReport};
 const REPEAT_ONE_IN: u64 = 20;
 /// How many further seeds may be tried for evidence that is missing.
 const FURTHER_SEEDS: u64 = 200;
+/// How many runs may fail in another way while the expected violation is looked for.
+const MOST_STRAYS: u64 = 50;
 
 #[derive(Default)]
 struct Tally {
     evidence: Evidence,
     traces: Vec<u64>,
+    /// Failures other than the expected one, which the same bug may well cause: the first, and how
+    /// many.
+    strays: Option<(RunReport, u64)>,
 }
 
 impl Tally {
@@ -41,8 +46,7 @@ impl Tally {
         let stop = runner.each(jobs, |job, mut report| {
             let seed = job.plan.seed;
             if let Some(first) = self.traces.get(seed as usize) {
-                let same = *first == report.trace && report.failure.is_none();
-                return if same {
+                return if *first == report.trace {
                     ControlFlow::Continue(())
                 } else {
                     ControlFlow::Break(Some(Err((seed, *first, report))))
@@ -51,7 +55,16 @@ impl Tally {
             runner.show(&mut report);
             self.traces.push(report.trace);
             self.evidence.add(&report.evidence);
-            match report.failure {
+            match &report.failure {
+                Some(failure) if is_stray(runner, failure) => {
+                    let (_, count) = self.strays.get_or_insert((report, 0));
+                    *count += 1;
+                    if *count < MOST_STRAYS {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(None)
+                    }
+                }
                 Some(_) => ControlFlow::Break(Some(Ok(report))),
                 None if until_complete && self.evidence.gaps().is_empty() => {
                     ControlFlow::Break(None)
@@ -67,7 +80,21 @@ impl Tally {
 
     fn conclude(&mut self, runner: &Runner, runs: u64) -> Verdict {
         if let Some(verdict) = self.try_seeds(runner, 0..runs, false) {
-            return verdict;
+            let note = |(first, runs): &(RunReport, u64)| {
+                let name = first
+                    .failure
+                    .as_ref()
+                    .map_or("", |failure| &failure.names[0]);
+                format!(
+                    "{} failed in another way before that, the first with {name} at seed={}",
+                    count(*runs, "run"),
+                    first.drawn.seed
+                )
+            };
+            return verdict.with_notes(self.strays.iter().map(note).collect());
+        }
+        if let Some((first, _)) = self.strays.take() {
+            return failed(runner, first, Some(self.evidence.runs));
         }
         if let Some(name) = &runner.claim.expected {
             return not_found(runner, name, &self.evidence.to_string());
@@ -90,6 +117,26 @@ impl Tally {
             .verdict(status, self.evidence.to_string())
             .with_notes(doubts)
     }
+}
+
+/// Whether to look on for the expected violation. A broken test, or one that spins, is not worth it.
+fn is_stray(runner: &Runner, failure: &Failure) -> bool {
+    let ends_search = |expected| {
+        [
+            expected,
+            ENVIRONMENT,
+            "bad-test",
+            "endless-loop",
+            "livelock",
+        ]
+        .iter()
+        .any(|name| failure.is(name))
+    };
+    runner
+        .claim
+        .expected
+        .as_deref()
+        .is_some_and(|expected| !ends_search(expected))
 }
 
 pub(super) fn seeds(runner: &Runner, runs: u64) -> Verdict {

@@ -72,7 +72,10 @@ impl Failure {
         }
     }
 
-    #[allow(dead_code, reason = "only the Linux shim ends a run from inside a task")]
+    #[allow(
+        dead_code,
+        reason = "only the Linux shim ends a run from inside a task"
+    )]
     pub(crate) fn in_current_task(mut self) -> Self {
         if let Some(task) = try_with(|kernel| kernel.current_task()).flatten() {
             self.message += &format!("\nin {}", task.origin);
