@@ -1,0 +1,141 @@
+//! A saved failure is replayed first, and never passes as if it had been when it was not.
+
+use std::sync::LazyLock;
+
+use seedbed::{Claim, Result, Sim, Status, Verdict};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::minimizing::large_numbers_are_not_synced as buggy;
+use crate::{assert_says, in_another_process, judge, store};
+
+static SAVED: LazyLock<Value> = LazyLock::new(|| {
+    let (verdict, _folder) = judge(buggy());
+    serde_json::from_slice(&std::fs::read(verdict.repro().unwrap()).unwrap()).unwrap()
+});
+
+#[seedbed::claim(runs = 20)]
+async fn mended(sim: Sim) -> Result {
+    store::keeps_what_it_acknowledged(sim, u16::MAX).await
+}
+
+#[track_caller]
+fn with_repro(claim: Claim, text: impl ToString, status: Status) -> Verdict {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("saved.json"), text.to_string()).unwrap();
+    let verdict = claim.regressions(folder.path()).run();
+    assert_eq!(verdict.status(), status, "{verdict}");
+    verdict
+}
+
+/// The repro as the mended program would find it.
+fn after_the_fix() -> Value {
+    let mut repro = SAVED.clone();
+    repro["claim"] = json!("claims::repros::mended");
+    repro["build"] = json!("an earlier one");
+    repro
+}
+
+#[test]
+fn a_repro_replays_exactly_and_before_any_seed() {
+    let verdict = with_repro(buggy(), &*SAVED, Status::Failed);
+    assert_says(
+        verdict,
+        &["saved.json exactly", SAVED["trace"].as_str().unwrap()],
+    );
+}
+
+#[test]
+fn a_repro_that_an_editor_saved_reads_the_same() {
+    let text = format!("\u{feff}{:#}\n\n", *SAVED).replace('\n', "\r\n");
+    assert_says(
+        with_repro(buggy(), text, Status::Failed),
+        &["saved.json exactly"],
+    );
+}
+
+#[test]
+fn the_variable_runs_one_repro_and_skips_other_claims() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, SAVED.to_string()).unwrap();
+    let variable = [("SEEDBED_REPLAY", file.path().to_str().unwrap())];
+    let own = "minimizing::one_operation_with_the_least_value_and_one_fault_remain";
+    let trace = format!("trace={}", SAVED["trace"].as_str().unwrap());
+    assert_says(in_another_process(own, &variable).1, &["exactly", &trace]);
+    let other = "minimizing::a_store_that_syncs_everything_holds";
+    assert_says(
+        in_another_process(other, &variable).1,
+        &["skipped: the repro is for"],
+    );
+}
+
+#[test]
+fn on_another_build_the_bug_is_found_again_under_other_schedules() {
+    let mut repro = SAVED.clone();
+    (repro["build"], repro["plan"]["seed"]) = (json!("an earlier one"), json!(987_654));
+    assert_says(
+        with_repro(buggy(), repro, Status::Failed),
+        &["from another build", "lost-ack"],
+    );
+}
+
+#[test]
+fn after_the_fix_it_passes_with_its_fault_landed() {
+    let verdict = with_repro(mended(), after_the_fix(), Status::Passed);
+    assert_says(
+        verdict,
+        &["from another build", "lost-ack is gone", "50 power"],
+    );
+}
+
+#[test]
+fn a_repro_whose_fault_never_lands_is_inconclusive() {
+    let mut repro = after_the_fix();
+    repro["plan"]["phases"][0]["faults"][0]["at"] = json!("1h");
+    assert_says(
+        with_repro(mended(), repro, Status::Inconclusive),
+        &["never landed"],
+    );
+}
+
+#[test]
+fn a_repro_that_cannot_be_aimed_or_read_as_operations_is_inconclusive() {
+    let renamed = after_the_fix().to_string().replace("\"store\"", "\"gone\"");
+    assert_says(
+        with_repro(mended(), renamed, Status::Inconclusive),
+        &["no node called \"gone\""],
+    );
+    let mut repro = after_the_fix();
+    repro["plan"]["phases"][0]["operations"][0]["value"] = json!("twelve");
+    assert_says(
+        with_repro(mended(), repro, Status::Inconclusive),
+        &["\"twelve\""],
+    );
+}
+
+#[test]
+fn a_damaged_repro_is_named_with_the_cause() {
+    let whole = SAVED.to_string();
+    let damages = [
+        (whole[..whole.len() / 2].to_owned(), "EOF while parsing"),
+        (String::new(), "EOF while parsing"),
+        (
+            whole.replace("\"version\":1", "\"version\":99"),
+            "it has version 99",
+        ),
+        (
+            whole.replace("\"faults\"", "\"fualts\""),
+            "unknown field `fualts`",
+        ),
+        (
+            whole.replace("seedbed-repro", "other"),
+            "its format is \"other\"",
+        ),
+    ];
+    for (text, cause) in damages {
+        assert_says(
+            with_repro(buggy(), text, Status::BadInput),
+            &["saved.json", cause],
+        );
+    }
+}
