@@ -147,6 +147,19 @@ impl Faults {
         }
     }
 
+    fn vet(&self, sim: &Sim, sample: &Fault) -> Result<(), String> {
+        let (kind, name) = (&sample.kind, sample.kind.name());
+        if kind.takes_down() && self.at_most_down == Some(0) {
+            return Err(format!("`at_most_down(0)` allows no {name}"));
+        }
+        if kind.damages() && self.at_most_damaged == Some(0) {
+            return Err(format!("`at_most_damaged(0)` allows no {name}"));
+        }
+        let mut aims = self.aims.iter().filter(|_| !kind.is_network());
+        aims.try_for_each(|aim| sim.vet(&Fault::new(kind.clone(), aim)))?;
+        sim.vet(sample)
+    }
+
     /// Checks the settings, and has the evidence ask for each kind.
     pub(crate) fn enable(self, sim: &Sim) -> Result<Enabled> {
         let misuse = |flaw: String| {
@@ -186,7 +199,7 @@ impl Faults {
             };
             samples
                 .iter()
-                .try_for_each(|sample| sim.vet(sample))
+                .try_for_each(|sample| self.vet(sim, sample))
                 .map_err(misuse)?;
             sim.0
                 .evidence

@@ -14,7 +14,6 @@ use tokio::sync::Notify;
 
 use super::custom::Custom;
 use super::generate::Enabled;
-use super::kind::Kind;
 use super::target::{Aim, Role};
 use super::{Fault, Moment};
 use crate::plan::TimedFault;
@@ -154,7 +153,7 @@ impl Sim {
     /// # Errors
     /// If the fault is impossible, as with an unknown node or a probability above 1.
     pub async fn inject(&self, fault: Fault) -> Result<ActiveFault> {
-        self.vet(&fault)
+        self.vet_by_hand(&fault)
             .map_err(|flaw| Error::misuse(format!("cannot {fault}: {flaw}")))?;
         let awaited = if fault.after.is_some() {
             Stage::Armed
@@ -182,37 +181,6 @@ impl Sim {
         let at =
             at.map_err(|flaw| Error::violation(STALE_PLAN, format!("cannot {fault}: {flaw}")))?;
         Ok(self.launch(fault.clone(), Some(at), Some(place), budget.cloned()))
-    }
-
-    pub(super) fn vet(&self, fault: &Fault) -> Result<(), String> {
-        fault.mistake.clone().map_or(Ok(()), Err)?;
-        let nodes = self.candidates(&fault.target)?;
-        fault
-            .kind
-            .other_side()
-            .map(|other| self.candidates(other))
-            .transpose()?;
-        fault.kind.flaw(nodes.len()).map_or(Ok(()), Err)?;
-        let lacks = |version| {
-            nodes
-                .iter()
-                .filter_map(|node| self.machine(*node))
-                .find(|machine| machine.version_named(version).is_none())
-        };
-        match &fault.kind {
-            kind if !kind.is_network() && nodes.contains(&NodeId::TEST) => {
-                Err("only network faults can aim at the test's node".into())
-            }
-            Kind::Custom(name) if !self.0.faults.customs.borrow().contains_key(name) => Err(
-                format!("there is no fault called {name:?}; make one with `Sim::define_fault`"),
-            ),
-            Kind::RollingRestart {
-                version: Some(version),
-            } => lacks(version).map_or(Ok(()), |machine| {
-                Err(format!("{} has no version {version:?}", machine.node))
-            }),
-            _ => Ok(()),
-        }
     }
 
     fn launch(

@@ -224,6 +224,7 @@ impl Kind {
             Self::ClockDrift { ppm: ..=-1_000_000 } => {
                 "a clock cannot stand still or run backwards by drifting"
             }
+            Self::CrashLoop { times: 0, .. } => "a crash loop needs at least one crash",
             Self::Signal(number) if !(1..=64).contains(number) => {
                 "signals are numbered from 1 to 64"
             }

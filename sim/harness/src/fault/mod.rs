@@ -10,6 +10,7 @@ mod kind;
 mod net;
 mod process;
 pub(crate) mod target;
+mod vet;
 
 use std::fmt;
 use std::ops::RangeInclusive;

@@ -15,6 +15,9 @@ use super::cluster::Cluster;
 use crate::net::TcpStream;
 use crate::{Ending, Error, Result, Sim};
 
+/// As many as glibc's `cpu_set_t` holds.
+const MAX_CORES: usize = 1024;
+
 /// What happens when a node's program exits, fails or panics of its own accord.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -230,28 +233,44 @@ impl<T> Builder<T> {
         self
     }
 
-    fn checked_spec(spec: Spec, name: &str) -> Result<Rc<Spec>> {
-        let is_repeated = |place: &usize| {
-            spec.entries[..*place]
-                .iter()
-                .any(|(other, _)| *other == spec.entries[*place].0)
-        };
-        if (0..spec.entries.len()).any(|place| is_repeated(&place)) {
-            return Err(Error::misuse(format!(
-                "{name} has two entry points; give each its own `version`"
-            )));
-        }
-        if spec.cores == Some(0) {
-            return Err(Error::misuse(format!("{name} cannot have 0 cores")));
-        }
-        Ok(Rc::new(spec))
+    fn flaw(&self) -> Option<String> {
+        let Spec {
+            entries,
+            args,
+            env,
+            cores,
+            ..
+        } = &self.spec;
+        let has = |name: &String| entries.iter().filter(|(own, _)| own == name).count();
+        let has_process = entries
+            .iter()
+            .any(|(_, entry)| matches!(entry, Entry::Process(_)));
+        Some(if entries.iter().any(|(version, _)| has(version) > 1) {
+            "it has two entry points; give each its own `version`".into()
+        } else if !self.version.is_empty() && has(&self.version) == 0 {
+            format!("no entry point follows `version({:?})`", self.version)
+        } else if !has_process && args.len() + env.len() > 0 {
+            "only a process node has `args` and `env`; a task can capture its settings".into()
+        } else if cores.is_some_and(|cores| !(1..=MAX_CORES).contains(&cores)) {
+            format!("a node has from 1 to {MAX_CORES} cores")
+        } else if self.count == 0 {
+            "it has no nodes".into()
+        } else {
+            return None;
+        })
+    }
+
+    fn check(&self) -> Result {
+        let refusal = |flaw| Error::misuse(format!("cannot start {}: {flaw}", self.name));
+        self.flaw().map(refusal).map_or(Ok(()), Err)
     }
 }
 
 impl Builder<Node> {
     /// Starts the node, and waits until it is ready.
     pub async fn start(self) -> Result<Node> {
-        let spec = Self::checked_spec(self.spec, &self.name)?;
+        self.check()?;
+        let spec = Rc::new(self.spec);
         let node = self
             .sim
             .add_machine(&self.name, 0, super::intern(&self.name), &spec)?;
@@ -264,17 +283,8 @@ impl Builder<Node> {
 impl Builder<Cluster> {
     /// Starts the nodes, and waits until all are ready.
     pub async fn start(self) -> Result<Cluster> {
-        if self.count == 0 {
-            return Err(Error::misuse(format!(
-                "the cluster {} has no nodes",
-                self.name
-            )));
-        }
-        let cluster = Cluster::new(
-            self.sim,
-            &self.name,
-            Self::checked_spec(self.spec, &self.name)?,
-        );
+        self.check()?;
+        let cluster = Cluster::new(self.sim, &self.name, Rc::new(self.spec));
         cluster.grow(self.count).await?;
         Ok(cluster)
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::builder::{Spec, node_fn};
 use super::{Node, intern};
 use crate::fault::target::Role;
-use crate::{Ending, Result, Sim, Target};
+use crate::{Ending, Error, Result, Sim, Target};
 
 /// Nodes that run the same program. Clones are cheap, and see the same members.
 #[derive(Clone)]
@@ -95,6 +95,10 @@ impl Cluster {
 
     /// [Removes](Sim::remove) `node`, and [adds](Self::add) another.
     pub async fn replace(&self, node: Node) -> Result<Node> {
+        if !self.nodes().contains(&node) {
+            let words = format!("{node} is not in the cluster {}", self.0.name);
+            return Err(Error::misuse(words));
+        }
         self.0.sim.remove(node);
         self.add().await
     }

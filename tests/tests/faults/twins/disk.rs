@@ -2,9 +2,8 @@
 
 use std::io::{self, SeekFrom};
 
-use seedbed::Moment;
 use seedbed::fs::{self, File};
-use seedbed::time::{Instant, sleep};
+use seedbed::time::Instant;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
 use super::*;

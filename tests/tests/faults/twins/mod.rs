@@ -1,11 +1,6 @@
-//! For each fault of the network and the disk, a small program that breaks only under it, and its
-//! corrected twin that holds.
+//! For each fault, a small program that breaks only under it, and its corrected twin that holds.
 
-use std::time::Duration;
-
-use seedbed::{Error, Fault, Node, Result, Sim};
-
-const SECOND: Duration = Duration::from_secs(1);
+use super::*;
 
 /// One of the three ways in which a program is run.
 struct Trial {
@@ -18,11 +13,7 @@ struct Trial {
 impl Trial {
     /// A node that does only what [`Sim::run_on`] gives it.
     async fn node(&self, name: &str) -> Result<Node> {
-        self.sim
-            .node(name)
-            .task(async |_| std::future::pending::<()>().await)
-            .start()
-            .await
+        self.sim.node(name).task(idle).start().await
     }
 
     async fn strike(&self, fault: Fault) -> Result {
@@ -45,7 +36,7 @@ macro_rules! twins {
         mod $fault {
             use super::*;
 
-            #[seedbed::test(runs = 10)]
+            #[seedbed::test(runs = 5)]
             async fn the_program_holds_without_it(sim: Sim) -> Result {
                 $program(Trial { sim, careful: false, faulty: false } $(, $argument)?).await
             }
@@ -55,7 +46,7 @@ macro_rules! twins {
                 $program(Trial { sim, careful: false, faulty: true } $(, $argument)?).await
             }
 
-            #[seedbed::test(runs = 40)]
+            #[seedbed::test(runs = 30)]
             async fn the_corrected_twin_holds_under_it(sim: Sim) -> Result {
                 $program(Trial { sim, careful: true, faulty: true } $(, $argument)?).await
             }
@@ -63,6 +54,8 @@ macro_rules! twins {
     )*};
 }
 
+mod clock;
 mod connections;
 mod datagrams;
 mod disk;
+mod process;

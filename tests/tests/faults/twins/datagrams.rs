@@ -2,9 +2,8 @@
 
 use std::io;
 
-use seedbed::Target;
 use seedbed::net::UdpSocket;
-use seedbed::time::{sleep, timeout};
+use seedbed::time::timeout;
 
 use super::*;
 

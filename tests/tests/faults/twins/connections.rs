@@ -3,7 +3,7 @@
 use std::io;
 
 use seedbed::net::{TcpListener, TcpStream, lookup_host};
-use seedbed::time::{sleep, timeout};
+use seedbed::time::timeout;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
