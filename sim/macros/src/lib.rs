@@ -87,7 +87,6 @@ fn expand(
         #[linkme(crate = #seedbed::__private::linkme)]
         static __DECLARED: #seedbed::__private::Declared = #seedbed::__private::Declared {
             name: ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#name)),
-            line: ::core::line!(),
             package: ::core::env!("CARGO_PKG_NAME"),
             package_dir: ::core::env!("CARGO_MANIFEST_DIR"),
             binary: ::core::option_env!("CARGO_BIN_NAME"),

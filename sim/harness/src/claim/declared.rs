@@ -13,8 +13,6 @@ pub static CLAIMS: [Declared];
 pub struct Declared {
     /// Its path, with the crate's name first.
     pub name: &'static str,
-    /// Where it is declared, which keeps two of one name apart.
-    pub line: u32,
     /// Its package's name.
     pub package: &'static str,
     /// Its package's folder.
@@ -36,7 +34,8 @@ impl Declared {
     }
 
     pub(crate) fn place_in_registry(&self) -> usize {
-        let is_this = |other: &Self| (other.name, other.line) == (self.name, self.line);
+        // By address, as claims that one macro makes can share their name and their line.
+        let is_this = |other: &Self| std::ptr::eq(other, self);
         CLAIMS
             .iter()
             .position(is_this)
