@@ -44,8 +44,6 @@ fn offer_switch() {
     if !is_preemptible() {
         return;
     }
-    // Catches a panic whose hook the program has replaced.
-    crate::process::notice_panic();
     let switch = with(|kernel| {
         kernel.overdue()
             || kernel.sibling_ready()

@@ -1,6 +1,7 @@
 //! Turns a worker's child into a run, and checks that the hooks hold.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 use std::time::{Instant, SystemTime};
@@ -42,6 +43,8 @@ pub(crate) struct Isolation {
     /// Whose main thread the next `clone` makes.
     pub(crate) starting: Cell<Option<(Rc<Program>, Process)>>,
     pub(crate) test_program: Rc<Program>,
+    /// Those of the process nodes that are running.
+    pub(crate) programs: RefCell<BTreeMap<NodeId, Rc<Program>>>,
     pub(crate) last_thread_id: Cell<i32>,
     pub(crate) futexes: Futexes,
     pub(crate) mapped: MappedFiles,
@@ -115,6 +118,7 @@ pub fn isolate(seed: u64, body: impl FnOnce() + 'static) -> String {
         running: Cell::new(None),
         starting: Cell::new(None),
         test_program: Rc::new(Program::new(false)),
+        programs: RefCell::default(),
         last_thread_id: Cell::new(1),
         futexes: Futexes::default(),
         mapped: MappedFiles::default(),

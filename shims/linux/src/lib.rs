@@ -33,6 +33,6 @@ pub use aside::{aside, on_host, use_side_heap};
 pub use callers::callers;
 pub use fatal::{Fatal, set_cpu_limit};
 pub use isolate::{Hooks, attach, is_isolated, isolate, uncontrolled};
-pub use process::{Launch, before_stop, start_process};
+pub use process::{Launch, before_reading, before_stop, start_process};
 pub use thread::spawn_thread;
 pub use worker::{Worker, WorkerError, reply};

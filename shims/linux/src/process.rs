@@ -14,6 +14,7 @@ use crate::descriptor::table::Descriptors;
 use crate::fatal::{self, Fatal};
 use crate::globals::{GLOBALS, isolation};
 use crate::image::{self, Layout};
+use crate::symbol::keys::Keys;
 use crate::syscall::signal::Dispositions;
 use crate::thread;
 
@@ -24,6 +25,7 @@ const PANIC_STATUS: i32 = 101;
 
 unsafe extern "C" {
     pub(crate) static mut environ: *const *const c_char;
+    static stdout: *mut libc::FILE;
 }
 
 /// How to start a process.
@@ -41,6 +43,7 @@ pub(crate) struct Program {
     pub(crate) id: Cell<i32>,
     pub(crate) signals: Dispositions,
     pub(crate) descriptors: Descriptors,
+    pub(crate) keys: Keys,
     pub(crate) umask: Cell<u32>,
     threads_started: Cell<usize>,
     /// Its statics while it is not running.
@@ -55,6 +58,7 @@ impl Program {
             id: Cell::new(i32::from(!own_image)),
             signals: Dispositions::default(),
             descriptors: Descriptors::default(),
+            keys: Keys::default(),
             umask: Cell::new(0o022),
             threads_started: Cell::new(0),
             image: RefCell::default(),
@@ -166,19 +170,17 @@ pub(crate) fn prepare_test_program() {
         c_list(["test".into()]).and_then(|args| Ok((args, environment("test", Vec::new())?)));
     let (args, environment) = lists.expect("there is no NUL");
     prepare(args, environment);
+    // All nodes share C's standard output, so it must not keep what one of them wrote.
+    // SAFETY: nothing has used the stream yet, and no buffer is given.
+    unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IONBF, 0) };
 }
 
 /// Reports a panic of the running thread that the hook did not see.
-pub(crate) fn notice_panic() {
-    let Some(thread) = isolation().running_thread() else {
-        return;
-    };
-    let panicking = std::thread::panicking();
-    if !thread.panic_reported.replace(panicking) && panicking {
-        report_panic(
-            "(the program's own panic hook took the message; see its output)",
-            None,
-        );
+pub(crate) fn notice_unwinding() {
+    let thread = isolation().running_thread();
+    if thread.is_some_and(|thread| !thread.panic_reported.take()) && std::thread::panicking() {
+        let words = "(the program's own panic hook took the message, or it called `resume_unwind`)";
+        report_panic(words, None);
     }
 }
 
@@ -212,15 +214,28 @@ pub fn start_process(owner: Process, launch: Launch) -> Result<(), String> {
         let _ = std::io::stdout().flush();
         end(exit.unwrap_or(Exit::Code(PANIC_STATUS)))
     };
+    state
+        .programs
+        .borrow_mut()
+        .insert(owner.node, program.clone());
     state.starting.set(Some((program, owner)));
     thread::create(MAIN_STACK, Box::new(main))
         .map_err(|errno| format!("no room for a main thread (errno {})", errno.0))
+}
+
+/// Puts what `node` has stored to mapped files in its page cache, for the test to read.
+pub fn before_reading(node: NodeId) {
+    isolation().mapped.write_back_all(node);
 }
 
 /// Call this before the process on `node` is killed or loses power. Its stores to mapped files
 /// are in the page cache by then.
 pub fn before_stop(node: NodeId) {
     isolation().mapped.end_process(node);
+    if let Some(program) = isolation().programs.borrow_mut().remove(&node) {
+        program.image.take();
+        program.keys.delete_all();
+    }
 }
 
 /// Ends the calling process.
@@ -233,7 +248,7 @@ pub(crate) fn end(exit: Exit) -> ! {
         // A task is on the scheduler's own stack, so there is no going on without it.
         fatal::end_run(Fatal::Exit(exit))
     };
-    notice_panic();
+    notice_unwinding();
     halt(Halt::Exit(process, exit));
     with(|kernel| kernel.waits_for("the end of its process"));
     thread.finish()

@@ -26,7 +26,7 @@ pub(crate) struct Thread {
     pub(crate) name: RefCell<Vec<u8>>,
     /// Zeroed and woken when the thread ends; that is what `join` waits for.
     pub(crate) exit_word: Ptr<u32>,
-    /// Whether the panic that it is unwinding from has been reported.
+    /// Whether the hook has reported the panic that it is about to unwind from.
     pub(crate) panic_reported: Cell<bool>,
     /// The stack pointer of whichever is not running: the thread, or the scheduler.
     other_stack: Cell<usize>,
@@ -78,15 +78,13 @@ extern "C" fn adopt() {
     }
 }
 
-/// Answers `clone`, whose caller goes on at `resume_at`.
-pub(crate) fn clone(call: Call, resume_at: usize) -> Answer {
+pub(crate) fn is_for_a_thread(clone: Call) -> bool {
     const THREAD: i32 = libc::CLONE_VM | libc::CLONE_THREAD | libc::CLONE_SETTLS;
-    if call.int(0) & THREAD != THREAD {
-        crate::syscall::refuse(
-            call,
-            "to start a process. Give each program a node of its own",
-        );
-    }
+    clone.int(0) & THREAD == THREAD
+}
+
+/// Answers a `clone` for a thread, whose caller goes on at `resume_at`.
+pub(crate) fn clone(call: Call, resume_at: usize) -> Answer {
     let frame = [
         call.word(4),
         0,

@@ -6,7 +6,7 @@ use std::io;
 use crate::globals::GLOBALS;
 use crate::guest::Call;
 use crate::image::Layout;
-use crate::{gate, raw, thread};
+use crate::{gate, raw, syscall, thread};
 
 const PR_SET_SYSCALL_USER_DISPATCH: usize = 59;
 const PR_SYS_DISPATCH_ON: usize = 1;
@@ -65,9 +65,21 @@ extern "C" fn trapped(_: c_int, _: &libc::siginfo_t, context: *mut c_void) {
     let resume_at = register(libc::REG_RIP);
     call.is_from_library = !Layout::get().is_executable(resume_at);
     let answer = match call.number {
+        libc::SYS_clone if !thread::is_for_a_thread(call) => refuse_process(call, registers),
         libc::SYS_clone if !GLOBALS.aside.get() => thread::clone(call, resume_at),
         _ => gate::serve(call),
     };
     registers[libc::REG_RAX as usize] =
         answer.map_or_else(|errno| -i64::from(errno.0), |result| result as i64);
+}
+
+fn refuse_process(call: Call, registers: &mut [i64; 23]) -> ! {
+    // glibc's `clone` with a new stack cannot be unwound, so return from it for the backtrace.
+    if call.is_from_library && call.word(1) != 0 {
+        // SAFETY: that function pushes nothing, so its return address is on top of the stack.
+        registers[libc::REG_RIP as usize] =
+            unsafe { *(registers[libc::REG_RSP as usize] as *const i64) };
+        registers[libc::REG_RSP as usize] += 8;
+    }
+    syscall::refuse(call, syscall::NO_PROCESSES)
 }

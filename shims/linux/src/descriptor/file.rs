@@ -58,9 +58,13 @@ impl File {
             })
     }
 
-    /// A task cannot wait, so its sync takes no time.
     pub(crate) fn sync(&self) -> Answer<()> {
         isolation().mapped.write_back(self)?;
+        self.sync_page_cache()
+    }
+
+    /// A task cannot wait, so its sync takes no time.
+    pub(crate) fn sync_page_cache(&self) -> Answer<()> {
         if isolation().running_thread().is_none() {
             return with(|kernel| kernel.sync_now(self.id));
         }

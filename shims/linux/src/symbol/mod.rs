@@ -33,6 +33,7 @@ macro_rules! real {
 
 mod calls;
 mod environment;
+pub(crate) mod keys;
 mod life;
 mod malloc;
 mod names;

@@ -29,7 +29,32 @@ struct Mapped {
     pages: MemoryFile,
     /// What the pages held when they last agreed with the page cache.
     agreed: Vec<u8>,
-    addresses: Vec<Range<usize>>,
+    views: Vec<View>,
+}
+
+/// Addresses at which a part of the file shows.
+struct View {
+    addresses: Range<usize>,
+    /// Where the file's first byte would be.
+    origin: usize,
+}
+
+impl View {
+    fn new(start: usize, len: usize, offset: usize) -> Self {
+        Self {
+            addresses: pages(start, len),
+            origin: start.wrapping_sub(offset),
+        }
+    }
+
+    /// The part of the file that it shows within `range`.
+    fn offsets(&self, range: &Range<usize>) -> Option<Range<usize>> {
+        let (start, end) = (
+            self.addresses.start.max(range.start),
+            self.addresses.end.min(range.end),
+        );
+        (start < end).then(|| start.wrapping_sub(self.origin)..end.wrapping_sub(self.origin))
+    }
 }
 
 impl Mapped {
@@ -37,7 +62,18 @@ impl Mapped {
         self.open.file().expect("only files are mapped").id
     }
 
+    fn offsets(&self, range: &Range<usize>) -> Vec<Range<usize>> {
+        self.views
+            .iter()
+            .filter_map(|view| view.offsets(range))
+            .collect()
+    }
+
     fn write_back(&mut self) -> Answer<()> {
+        self.write_back_part(0..usize::MAX)
+    }
+
+    fn write_back_part(&mut self, offsets: Range<usize>) -> Answer<()> {
         if !self.is_writable {
             return Ok(());
         }
@@ -46,6 +82,7 @@ impl Mapped {
             .chunks(PAGE)
             .zip(self.agreed.chunks_mut(PAGE))
             .enumerate()
+            .filter(|(place, _)| offsets.contains(&(place * PAGE)))
         {
             let mut done = if page == agreed { page.len() } else { 0 };
             while done < page.len() {
@@ -73,11 +110,10 @@ impl Mapped {
     }
 
     fn forget(&mut self, gone: &Range<usize>) {
-        self.addresses = self
-            .addresses
-            .drain(..)
-            .flat_map(|range| crate::image::without(range, gone))
-            .collect();
+        let left = |View { addresses, origin }| {
+            crate::image::without(addresses, gone).map(move |addresses| View { addresses, origin })
+        };
+        self.views = self.views.drain(..).flat_map(left).collect();
     }
 }
 
@@ -143,19 +179,33 @@ impl MappedFiles {
     }
 
     fn place_of(&self, range: &Range<usize>) -> Option<usize> {
-        let overlaps = |own: &Range<usize>| own.start < range.end && range.start < own.end;
+        let overlaps = |view: &View| view.offsets(range).is_some();
         self.0
             .try_borrow()
             .ok()?
             .iter()
-            .position(|mapped| mapped.addresses.iter().any(overlaps))
+            .position(|mapped| mapped.views.iter().any(overlaps))
+    }
+
+    /// Stores outside `range` stay where they are, so that power loss can still take them.
+    fn sync(&self, range: &Range<usize>) -> Answer<()> {
+        let mut written = Vec::new();
+        for mapped in self.0.borrow_mut().iter_mut() {
+            for offsets in mapped.offsets(range) {
+                mapped.write_back_part(offsets)?;
+                written.push(mapped.open.clone());
+            }
+        }
+        written
+            .iter()
+            .try_for_each(|open| open.file()?.sync_page_cache())
     }
 
     fn unmap(&self, range: &Range<usize>) {
         while let Some(place) = self.place_of(range) {
             let files = &mut *self.0.borrow_mut();
             files[place].forget(range);
-            if files[place].addresses.is_empty() {
+            if files[place].views.is_empty() {
                 let _lost = files.remove(place).write_back();
             }
         }
@@ -185,17 +235,13 @@ pub(crate) fn serve(call: Call) -> Option<Answer> {
             let moved = memory::serve(call)?;
             let mapped = &mut files.0.borrow_mut()[place];
             Some(moved.inspect(|start| {
+                let offset = mapped.offsets(&range)[0].start;
                 mapped.forget(&range);
-                mapped.addresses.push(pages(*start, call.word(2)));
+                mapped.views.push(View::new(*start, call.word(2), offset));
             }))
         }
-        libc::SYS_msync => {
-            let place = files
-                .place_of(&range)
-                .filter(|_| call.int(2) & libc::MS_SYNC != 0);
-            let open = place.map(|place| files.0.borrow()[place].open.clone());
-            Some(open.map_or(Ok(()), |open| open.file()?.sync()).map(|()| 0))
-        }
+        libc::SYS_msync if call.int(2) & libc::MS_SYNC == 0 => Some(Ok(0)),
+        libc::SYS_msync => Some(files.sync(&range).map(|()| 0)),
         _ => None,
     }
 }
@@ -230,7 +276,7 @@ fn map(call: Call) -> Answer {
             is_writable: false,
             pages,
             agreed: Vec::new(),
-            addresses: Vec::new(),
+            views: Vec::new(),
         };
         mapped.load()?;
         files.push(mapped);
@@ -243,8 +289,8 @@ fn map(call: Call) -> Answer {
     }
     let start = memory::map(call, Some(&mapped.pages));
     mapped
-        .addresses
-        .extend(start.map(|start| pages(start, call.word(1))));
-    files.retain(|mapped| !mapped.addresses.is_empty());
+        .views
+        .extend(start.map(|start| View::new(start, call.word(1), call.word(5))));
+    files.retain(|mapped| !mapped.views.is_empty());
     start
 }

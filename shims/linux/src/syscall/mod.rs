@@ -22,6 +22,8 @@ mod time;
 use crate::fatal::{self, Fatal};
 use crate::guest::{Answer, Call};
 
+pub(crate) const NO_PROCESSES: &str = "to start a process. Give each program a node of its own";
+
 const FAMILIES: [fn(Call) -> Option<Answer>; 14] = [
     time::serve,
     futex::serve,

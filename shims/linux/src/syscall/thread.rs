@@ -30,10 +30,9 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
         | libc::SYS_set_robust_list
         | libc::SYS_sched_setaffinity
         | libc::SYS_setpriority => Ok(0),
-        libc::SYS_fork | libc::SYS_vfork | libc::SYS_execve => super::refuse(
-            call,
-            "to start a process. Give each program a node of its own",
-        ),
+        libc::SYS_fork | libc::SYS_vfork | libc::SYS_execve => {
+            super::refuse(call, super::NO_PROCESSES)
+        }
         _ => return None,
     })
 }

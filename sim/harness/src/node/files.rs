@@ -59,6 +59,7 @@ impl Sim {
     /// The bytes of a file on `node`, synced or not.
     pub fn read_file(&self, node: Node, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = path.as_ref();
+        platform::before_reading(node.id);
         with(|kernel| kernel.copy_file_out(node.id, bytes(path)))
             .map_err(|errno| failure("read", node.id, path, errno))
     }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use seedbed_kernel::{Exit, Process};
 use seedbed_linux::{Fatal, Hooks, Launch, Worker, WorkerError};
 pub(crate) use seedbed_linux::{
-    aside, before_stop, on_host, spawn_thread, uncontrolled, use_side_heap,
+    aside, before_reading, before_stop, on_host, spawn_thread, uncontrolled, use_side_heap,
 };
 
 use crate::run::report::{Failure, RunReport};

@@ -78,6 +78,8 @@ pub(crate) use aside as on_host;
 
 pub(crate) fn use_side_heap() {}
 
+pub(crate) fn before_reading(_: NodeId) {}
+
 pub(crate) fn before_stop(_: NodeId) {}
 
 /// There are no simulated threads, so the work is done in one step.
