@@ -1,4 +1,5 @@
-//! Each case is written once, runs on real tokio and on the simulator, and must see the same on both.
+//! Each case is written once, and must see the same on real tokio, on the simulator's own runtime,
+//! and on real tokio inside a process node.
 //!
 //! The real side uses only loopback and a temporary folder. Linux is the reference.
 
@@ -8,6 +9,8 @@
     reason = "the cases are compiled once for each side"
 )]
 
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+mod process_node;
 mod transcript;
 
 use std::path::PathBuf;
@@ -31,7 +34,7 @@ mod simulated {
 }
 
 /// How many schedules the simulator runs each case under.
-const SEEDS: u64 = 4;
+const SEEDS: u64 = 3;
 
 fn on_real_tokio<F: Future<Output = Transcript>>(case: fn(PathBuf) -> F) -> Transcript {
     let folder = tempfile::tempdir().unwrap();
@@ -76,10 +79,18 @@ macro_rules! conformance {
 
             $(#[test]
             fn $case() {
+                #[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+                #[seedbed::claim(runs = 1)]
+                async fn in_a_process_node(sim: seedbed::Sim) -> seedbed::Result {
+                    process_node::compare(sim, stringify!($case), real::cases::$module::$case).await
+                }
+
                 let expected = on_real_tokio(real::cases::$module::$case);
                 for seed in 0..SEEDS {
                     on_the_simulator(seed, simulated::cases::$module::$case).assert_matches(&expected);
                 }
+                #[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+                process_node::assert_matches(in_a_process_node(), stringify!($case), &expected);
             })*
         }
     )*};

@@ -92,7 +92,7 @@ pub async fn closing_with_unread_data_resets_the_peer(_: PathBuf) -> Transcript 
     let (mut seen, (mut client, mut server)) = (Transcript::default(), connection().await);
     client.write_all(b"unread").await.unwrap();
     server.write_all(b"!").await.unwrap();
-    server.readable().await.unwrap();
+    server.peek(&mut [0]).await.unwrap();
     drop(server);
     for _ in 0..3 {
         seen.result("read", at_once(client.read(&mut [0; 9])).await);
