@@ -20,7 +20,7 @@ use std::fmt::Write;
 
 use crate::budget::{Exhausted, Meter};
 use crate::report::Findings;
-use crate::{BadInput, Budget, History, Isolation, Report, Tally, Verdict};
+use crate::{BadInput, Budget, Dependency, History, Isolation, Report, Tally, Verdict};
 use graph::{Basis, Edge, Graph, Kind, Txn, TxnId};
 use level::Strength;
 use solver::{Solution, Version};
@@ -196,39 +196,57 @@ impl Analysis {
         if cycle.iter().any(|edge| edge.basis != Basis::Observed) {
             witness += "; every other order of the writes also closes a cycle";
         }
+        let mut dependencies = Vec::new();
         for edge in cycle {
             let (from, to) = (index(edge.from), index(edge.to));
             let did = |txn| describe(txn, edge.key);
-            let why = match edge.kind {
-                Kind::Ww => format!(
-                    "(ww) #{from} {}; #{to} wrote later: it {}",
-                    did(edge.from),
-                    did(edge.to)
+            let (kind, why) = match edge.kind {
+                Kind::Ww => (
+                    "ww",
+                    format!(
+                        "#{from} {}; #{to} wrote later: it {}",
+                        did(edge.from),
+                        did(edge.to)
+                    ),
                 ),
-                Kind::Wr => format!(
-                    "(wr) #{from} {}; #{to} saw that: it {}",
-                    did(edge.from),
-                    did(edge.to)
+                Kind::Wr => (
+                    "wr",
+                    format!(
+                        "#{from} {}; #{to} saw that: it {}",
+                        did(edge.from),
+                        did(edge.to)
+                    ),
                 ),
-                Kind::Rw | Kind::Onward => format!(
-                    "(rw) #{from} {}, and so missed that #{to} {}",
-                    did(edge.from),
-                    did(edge.to)
+                Kind::Rw | Kind::Onward => (
+                    "rw",
+                    format!(
+                        "#{from} {}, and so missed that #{to} {}",
+                        did(edge.from),
+                        did(edge.to)
+                    ),
                 ),
-                Kind::Process => format!(
-                    "(process) process {} ran them in that order",
-                    self.txns[edge.from as usize].process
+                Kind::Process => (
+                    "process",
+                    format!(
+                        "process {} ran them in that order",
+                        self.txns[edge.from as usize].process
+                    ),
                 ),
-                Kind::Realtime => format!("(realtime) #{from} completed before #{to} began"),
+                Kind::Realtime => ("realtime", format!("#{from} completed before #{to} began")),
             };
             let basis = match edge.basis {
                 Basis::Observed => "",
                 Basis::Forced => " [order of writes inferred]",
                 Basis::Supposed => " [order of writes supposed]",
             };
-            let _ = write!(witness, "\n  #{from} -> #{to} {why}{basis}");
+            let _ = write!(witness, "\n  #{from} -> #{to} ({kind}) {why}{basis}");
+            dependencies.push(Dependency {
+                kind: kind.into(),
+                why: why + basis,
+            });
         }
         let entries = cycle.iter().map(|edge| index(edge.from)).collect();
-        self.findings.add(name, || (witness, entries));
+        self.findings
+            .add_cycle(name, dependencies, || (witness, entries));
     }
 }

@@ -45,4 +45,4 @@ pub use isolation::rw_register::RwRegister;
 pub use linearizable::Linearizable;
 pub use linearizable::model::{Effect, Model};
 pub use recorder::{Pending, Recorder, Stamp};
-pub use report::{BadInput, Report, Tally, Verdict, Violation};
+pub use report::{BadInput, Dependency, Report, Tally, Verdict, Violation};

@@ -46,6 +46,19 @@ pub struct Violation {
     pub witness: String,
     /// The indices of the entries involved. Those of a cycle are in the cycle's order.
     pub entries: Vec<usize>,
+    /// If the entries form a cycle, why each must precede the next.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cycle: Vec<Dependency>,
+}
+
+/// Why one transaction must precede another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dependency {
+    /// `ww`, `wr`, `rw`, `process` or `realtime`.
+    pub kind: String,
+    /// The reason in words.
+    pub why: String,
 }
 
 /// A broken precondition.
@@ -134,6 +147,7 @@ impl Violation {
             name: name.into(),
             witness: witness.into(),
             entries: entries.into_iter().collect(),
+            cycle: Vec::new(),
         }
     }
 }
@@ -212,6 +226,15 @@ impl Findings {
 
     /// `explain` gives the witness and its entries, and runs only if they will be shown.
     pub fn add(&mut self, name: &str, explain: impl FnOnce() -> (String, Vec<usize>)) {
+        self.add_cycle(name, Vec::new(), explain);
+    }
+
+    pub fn add_cycle(
+        &mut self,
+        name: &str,
+        cycle: Vec<Dependency>,
+        explain: impl FnOnce() -> (String, Vec<usize>),
+    ) {
         let known = self.counts.iter().position(|(other, _)| *other == name);
         let at = known.unwrap_or_else(|| {
             self.counts.push((name.to_owned(), 0));
@@ -220,7 +243,10 @@ impl Findings {
         self.counts[at].1 += 1;
         if self.counts[at].1 <= Self::SHOWN {
             let (witness, entries) = explain();
-            self.violations.push(Violation::new(name, witness, entries));
+            self.violations.push(Violation {
+                cycle,
+                ..Violation::new(name, witness, entries)
+            });
         }
     }
 

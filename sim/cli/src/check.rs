@@ -219,7 +219,7 @@ fn as_json(args: &Args, checked: &Checked) -> Json {
 fn report_json(report: &Report, checked: &Checked) -> Json {
     let violations = report.violations().iter().map(|violation| {
         let lines: Vec<u64> = violation.entries.iter().map(|entry| checked.lines[entry]).collect();
-        json!({ "name": violation.name, "witness": violation.witness, "entries": violation.entries, "lines": lines })
+        json!({ "name": violation.name, "witness": violation.witness, "entries": violation.entries, "cycle": violation.cycle, "lines": lines })
     });
     let (proved, note) = match &report.verdict {
         Verdict::Unknown(reason) => (false, Some(reason)),

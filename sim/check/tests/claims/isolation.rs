@@ -253,6 +253,8 @@ fn a_witness_explains_each_edge_of_its_cycle() {
     let checked = file_check("list-append").run(text.as_bytes()).unwrap();
     let violation = &checked.reports[0].violations()[0];
     assert_eq!(violation.entries, [1, 0]);
+    let kinds: Vec<_> = violation.cycle.iter().map(|edge| &*edge.kind).collect();
+    assert_eq!(kinds, ["rw", "realtime"]);
     assert_eq!(
         violation.witness.lines().skip(1).collect::<Vec<_>>(),
         [
