@@ -226,6 +226,11 @@ impl<D: Decoder> Pairing<'_, D> {
             Token::Nil => 0,
             Token::Int(number) => number as u64,
             _ if matches!(fields.process.name(), Some(b"nemesis" | b":nemesis")) => return Ok(()),
+            _ if let Some(digits) = fields.process.name()
+                && let Ok(number) = String::from_utf8_lossy(digits).parse() =>
+            {
+                number
+            }
             _ => {
                 // Far from the numbers that files use, the negative ones included.
                 let next = (1 << 62) + self.named_processes.len() as u64;
