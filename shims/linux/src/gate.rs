@@ -1,13 +1,10 @@
 //! The one way in for a system call, whether it trapped or came through a symbol.
 
-use seedbed_kernel::{Purpose, Ratio, in_run, with};
+use seedbed_kernel::{in_run, with};
 
 use crate::globals::{GLOBALS, isolation};
 use crate::guest::{Answer, Call};
 use crate::{aside, block, syscall};
-
-const PREEMPTION: Purpose = Purpose::named("preemption");
-const PREEMPTION_CHANCE: Ratio = Ratio::new(1, 4).unwrap();
 
 pub(crate) fn serve(call: Call) -> Answer {
     let is_unseen = GLOBALS.aside.get() || !in_run();
@@ -40,16 +37,12 @@ fn is_preemptible() -> bool {
         .is_some_and(|thread| thread.process.has_own_image())
 }
 
-fn offer_switch() {
-    if !is_preemptible() {
+/// Lets the scheduler switch threads here, as it can at a system call.
+pub fn offer_switch() {
+    if GLOBALS.aside.get() || !is_preemptible() {
         return;
     }
-    let switch = with(|kernel| {
-        kernel.overdue()
-            || kernel.sibling_ready()
-                && kernel.chance(kernel.current_node(), PREEMPTION, PREEMPTION_CHANCE)
-    });
-    if switch {
+    if with(|kernel| kernel.overdue() || kernel.offers_switch()) {
         block::give_way();
     }
 }

@@ -18,6 +18,11 @@ impl Dice {
         ((u128::from(self.0.next_u64()) * u128::from(n)) >> 64) as u64
     }
 
+    /// Short enough for any JSON reader.
+    pub(crate) fn seed(&mut self) -> u64 {
+        self.below(1 << 53)
+    }
+
     pub(crate) fn one_in(&mut self, n: u64) -> bool {
         self.below(n) == 0
     }

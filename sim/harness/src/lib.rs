@@ -39,6 +39,7 @@ mod node;
 mod phase;
 mod plan;
 mod platform;
+mod probe;
 mod quiesce;
 mod real_tokio;
 mod run;
@@ -46,6 +47,8 @@ mod sim;
 mod workload;
 
 pub use claim::Claim;
+pub use claim::exhaustive::Exhaustive;
+pub use claim::search::Search;
 pub use claim::verdict::{Status, Verdict};
 pub use error::{Ending, Error, Result};
 pub use fault::generate::Faults;
@@ -56,8 +59,11 @@ pub use node::Node;
 pub use node::builder::{Builder, Policy};
 pub use node::cluster::Cluster;
 pub use quiesce::{Quiesce, Settled};
+pub use run::blame::Blame;
+pub use run::doubt::Doubt;
 pub use sim::Sim;
 pub use workload::history::History;
+pub use workload::load::Load;
 pub use workload::{IntoOutcome, Workload};
 
 pub use proptest;

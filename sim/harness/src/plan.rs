@@ -2,7 +2,7 @@
 //!
 //! These types are the body of a repro file, so a change to them is a change of its format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,16 @@ use crate::Fault;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Plan {
     pub(crate) seed: u64,
+    /// Whether to draw evenly and schedule at random, with none of the search's biases.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) uniform: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) branches: Vec<Branch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) case: Option<Case>,
+    /// Which times each `buggify!` site fires, counted from 1. With `None` the seed decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) buggified: Option<BTreeMap<String, BTreeSet<u64>>>,
     /// The `Debug` form of each setting's value. `None` asks for its first.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) settings: BTreeMap<String, Option<String>>,
@@ -21,6 +31,32 @@ pub(crate) struct Plan {
     /// the list are drawn from the seed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) phases: Vec<Phase>,
+}
+
+/// From a point of the run on, choices follow another seed.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Branch {
+    pub(crate) from: Point,
+    pub(crate) seed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Point {
+    /// Just after so many probes have been passed.
+    Probe(u64),
+    /// Just before the event with this number.
+    Event(u64),
+}
+
+/// One case of an exhaustive search, as the kernel's `Script` describes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Case {
+    pub(crate) faults: u32,
+    pub(crate) preemptions: Option<u32>,
+    pub(crate) departures: Vec<(u64, u64)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -72,16 +108,39 @@ impl Plan {
         }
     }
 
+    /// What a run of this plan has drawn when it begins.
+    pub(crate) fn before_drawing(&self) -> Self {
+        Self {
+            uniform: self.uniform,
+            branches: self.branches.clone(),
+            case: self.case.clone(),
+            ..Self::seeded(self.seed)
+        }
+    }
+
     /// The same operations and faults under the nth other schedule; 0 is the plan's own.
     pub(crate) fn rescheduled(&self, nth: u64) -> Self {
-        Self {
-            seed: self.seed.wrapping_add(nth),
-            ..self.clone()
-        }
+        let mut plan = self.clone();
+        // The way to the last branch is kept, as it is what a guided search found.
+        let seed = plan
+            .branches
+            .last_mut()
+            .map_or(&mut plan.seed, |branch| &mut branch.seed);
+        *seed = seed.wrapping_add(nth);
+        plan
     }
 
     pub(crate) fn operations(&self) -> impl Iterator<Item = &Operation> {
         self.phases.iter().flat_map(|phase| &phase.operations)
+    }
+
+    /// How many times `buggify!` sites fire.
+    pub(crate) fn firings(&self) -> usize {
+        self.buggified
+            .iter()
+            .flat_map(BTreeMap::values)
+            .map(BTreeSet::len)
+            .sum()
     }
 
     pub(crate) fn faults(&self) -> impl Iterator<Item = &TimedFault> {

@@ -35,7 +35,7 @@ impl Sim {
     /// runs on the test's node, and is called again after an error.
     ///
     /// Settled means that, through a whole window, no operation is in flight, no node's disk is
-    /// busy, and the states stay the same and equal to each other. If that does not come by the
+    /// busy, no work declared with `seedbed_probe::background_work` is pending, and the states stay the same and equal to each other. If that does not come by the
     /// deadline, the run fails as `not-settled`.
     pub fn quiesce<'a, State, E: Into<Error> + 'static>(
         &self,
@@ -96,11 +96,19 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
             .filter(|machine| !machine.removed.get());
         let nodes: Vec<Node> = machines.map(|machine| machine.node).collect();
         sim.heal_all().await;
+        let _calm = sim.calm();
         let deadline = sim.elapsed().saturating_add(self.deadline);
         loop {
             let operations_begun = sim.0.operations_begun.get();
             match self.one_window(&nodes).await {
                 Ok(replicas) => {
+                    let disks = self.watches_disks.then_some("idle disks");
+                    let seen = disks.into_iter().chain(["converged and steady states"]);
+                    sim.0
+                        .evidence
+                        .borrow_mut()
+                        .settled_on
+                        .extend(seen.map(Into::into));
                     return Ok(Settled {
                         replicas,
                         operations_begun,
@@ -112,8 +120,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
                         "{} after the faults healed, {reason}",
                         format_duration(self.deadline)
                     );
-                    sim.fail(Error::violation("not-settled", &words).into());
-                    return Err(Error::violation("not-settled", words));
+                    return Err(sim.fail_with(Error::violation("not-settled", words)));
                 }
             }
         }
@@ -133,6 +140,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
         {
             return Err(format!("the disk of {node} was still busy"));
         }
+        self.no_work_since(nodes, since)?;
         let after = self.read_converged(nodes).await?;
         if sim.0.operations_in_flight.get() > 0 || sim.0.operations_begun.get() != operations_begun
         {
@@ -148,6 +156,16 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
             }
             None => Ok(after),
         }
+    }
+
+    fn no_work_since(&self, nodes: &[Node], since: Duration) -> Result<(), String> {
+        let work = &self.sim.0.probes.work;
+        let busy = nodes
+            .iter()
+            .find_map(|node| Some((node, work.on(*node, since)?)));
+        busy.map_or(Ok(()), |(node, name)| {
+            Err(format!("{node} still had background work: {name}"))
+        })
     }
 
     async fn read_converged(&self, nodes: &[Node]) -> Result<Vec<Replica<State>>, String> {

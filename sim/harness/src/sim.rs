@@ -7,17 +7,21 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use seedbed_kernel::{EventKind, Halt, NodeId, Process, Purpose, hash_bytes, with};
+use seedbed_kernel::{Cost, EventKind, Halt, NodeId, Process, Purpose, hash_bytes, with};
 use tokio::sync::Notify;
 
+use crate::Error;
 use crate::fault::inject::Injections;
 use crate::node::machine::Machine;
 use crate::plan::Plan;
 use crate::platform::aside;
+use crate::probe::Probes;
 use crate::run::Job;
 use crate::run::evidence::Evidence;
 use crate::run::log::Log;
+use crate::run::recording::Recording;
 use crate::run::report::{Failure, STALE_PLAN, Step};
+use crate::workload::load::Requests;
 
 /// The simulated world of one run. Clones are cheap and share it.
 ///
@@ -40,6 +44,9 @@ pub(crate) struct State {
     pub(crate) exports: RefCell<Vec<(PathBuf, String)>>,
     pub(crate) failure: RefCell<Option<Failure>>,
     pub(crate) log: Log,
+    pub(crate) recording: Recording,
+    pub(crate) probes: Probes,
+    pub(crate) loads: RefCell<Vec<Rc<Requests>>>,
     /// Told whenever a node starts or stops, or a fault moves on.
     pub(crate) changes: Notify,
     pub(crate) operations_begun: Cell<u64>,
@@ -52,7 +59,7 @@ pub(crate) struct State {
 impl Sim {
     pub(crate) fn new(job: Job) -> Self {
         Self(Rc::new(State {
-            drawn: RefCell::new(Plan::seeded(job.plan.seed)),
+            drawn: RefCell::new(aside(|| job.plan.before_drawing())),
             log: Log::new(job.log_filter.is_some()),
             job,
             machines: RefCell::default(),
@@ -62,6 +69,9 @@ impl Sim {
             histories: RefCell::default(),
             exports: RefCell::default(),
             failure: RefCell::default(),
+            recording: Recording::default(),
+            probes: Probes::default(),
+            loads: RefCell::default(),
             changes: Notify::new(),
             operations_begun: Cell::new(0),
             operations_in_flight: Cell::new(0),
@@ -90,8 +100,14 @@ impl Sim {
             "the setting {name:?} has no values to draw from"
         );
         let purpose = Purpose::named(&format!("setting {name}"));
-        let drawn =
-            with(|kernel| kernel.choose(NodeId::TEST, purpose, values.len() as u64)) as usize;
+        let (count, is_new) = (
+            values.len() as u64,
+            !self.0.drawn.borrow().settings.contains_key(name),
+        );
+        let drawn = with(|kernel| {
+            let scripted = is_new.then(|| kernel.scripted(count, Cost::Free)).flatten();
+            scripted.unwrap_or_else(|| kernel.choose(NodeId::TEST, purpose, count))
+        }) as usize;
         let (place, words) = aside(|| {
             let settings = &mut self.0.drawn.borrow_mut().settings;
             let place = match settings.get(name).or(self.0.job.plan.settings.get(name)) {
@@ -127,6 +143,12 @@ impl Sim {
     pub(crate) fn fail(&self, failure: Failure) {
         self.0.failure.borrow_mut().get_or_insert(failure);
         seedbed_kernel::halt(Halt::Requested);
+    }
+
+    /// Fails the run even if the caller drops the error.
+    pub(crate) fn fail_with(&self, error: Error) -> Error {
+        self.fail(Failure::new(&error.name, &error.message));
+        error
     }
 
     /// Adds to the trace, and to the steps that a failure lists.
@@ -165,6 +187,7 @@ impl Sim {
         self.0.closed.set(true);
         drop((self.0.machines.take(), self.0.histories.take()));
         self.0.faults.close();
+        self.0.probes.close();
     }
 }
 

@@ -10,7 +10,7 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use crate::time::nanos;
 use crate::world::World;
-use crate::{EventId, Kernel, NodeId, hash_bytes};
+use crate::{EventId, Kernel, NodeId, Script, hash_bytes};
 
 /// What a choice is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +76,10 @@ pub struct ChoicePlan {
     pub overrides: Vec<Override>,
     /// Changes of seed, earliest first.
     pub reseeds: Vec<Reseed>,
+    /// Whether the seed also picks the scheduler. Otherwise it is the random one.
+    pub mixes_schedulers: bool,
+    /// Makes the run one case of an exhaustive search.
+    pub script: Option<Script>,
 }
 
 struct Stream {
@@ -221,6 +225,13 @@ impl Kernel {
         most: Duration,
     ) -> Duration {
         self.world.between(owner, purpose, least, most)
+    }
+
+    /// Makes every further choice follow `seed`.
+    pub fn reseed(&mut self, seed: u64) {
+        let (from, reseeds) = (self.world.trace.next_event(), &mut self.world.plan.reseeds);
+        let place = reseeds.partition_point(|reseed| reseed.from <= from);
+        reseeds.insert(place, Reseed { from, seed });
     }
 
     /// Fills `bytes` from the entropy of `owner`.

@@ -1,10 +1,13 @@
 //! The state of one run.
 
+use std::any::Any;
+use std::rc::Weak;
 use std::time::Instant;
 
 use crate::disk::Storage;
 use crate::net::Net;
 use crate::schedule::ReadyQueues;
+use crate::script::Scripting;
 use crate::task::Tasks;
 use crate::world::World;
 use crate::{ChoicePlan, Limits, NodeId};
@@ -18,12 +21,15 @@ pub struct Kernel {
     pub(crate) storage: Storage,
     pub(crate) limits: Limits,
     pub(crate) instant_origin: Instant,
+    pub(crate) halts_after_polls: bool,
+    attachment: Option<Weak<dyn Any>>,
 }
 
 impl Kernel {
     pub(crate) fn new(plan: ChoicePlan) -> Self {
         let mut kernel = Self {
             world: World {
+                script: plan.script.clone().map(Scripting::new),
                 plan,
                 ..World::default()
             },
@@ -33,9 +39,17 @@ impl Kernel {
             storage: Storage::default(),
             limits: Limits::default(),
             instant_origin: Instant::now(),
+            halts_after_polls: false,
+            attachment: None,
         };
         kernel.add_node("test");
         kernel.start(NodeId::TEST);
+        kernel.choose_scheduler();
         kernel
+    }
+
+    /// What the run's owner keeps here, for code that can reach nothing but the kernel.
+    pub fn attachment(&mut self) -> &mut Option<Weak<dyn Any>> {
+        &mut self.attachment
     }
 }

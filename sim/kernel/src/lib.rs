@@ -20,6 +20,7 @@ mod net;
 mod node;
 mod run;
 mod schedule;
+mod script;
 mod signal;
 mod table;
 mod task;
@@ -46,6 +47,7 @@ pub use net::{
 };
 pub use node::{NodeId, NodeState, Process};
 pub use run::{Exit, Halt, Limits, Run, halt, panic_message, report_panic};
+pub use script::{Cost, Script};
 pub use task::{JoinTask, Origin, TaskSummary, TaskTag, spawn, spawn_send, spawn_urgent};
 pub use time::Time;
 pub use trace::{Event, EventId, EventKind, Observer, hash_bytes};

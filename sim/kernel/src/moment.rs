@@ -18,11 +18,13 @@ pub enum Moment {
     Send,
     /// Data has reached one of its sockets.
     Receive,
+    /// A probe in its code was true, or reported a new state.
+    Probe,
 }
 
 #[derive(Default)]
 pub(crate) struct Moments {
-    counts: [u64; 5],
+    counts: [u64; 6],
     watchers: Waiters,
 }
 
@@ -37,6 +39,11 @@ impl World {
 }
 
 impl Kernel {
+    /// Marks a [`Moment::Probe`] on the current node.
+    pub fn note_probe(&mut self) {
+        self.world.moment(self.world.current, Moment::Probe);
+    }
+
     /// How often `moment` has come on `node`, over all its lives.
     pub fn moments(&self, node: NodeId, moment: Moment) -> u64 {
         self.world.node(node).moments.counts[moment as usize]

@@ -24,6 +24,8 @@ pub enum Exit {
 pub enum Halt {
     /// Someone asked for a stop.
     Requested,
+    /// A task has run, and [`Kernel::halt_after_each_poll`] is in force.
+    Polled,
     /// A task or thread panicked.
     Panic {
         /// Where it ran.
@@ -107,6 +109,11 @@ impl Kernel {
         &mut self.limits
     }
 
+    /// From now on, the run stops with [`Halt::Polled`] whenever a task has run.
+    pub fn halt_after_each_poll(&mut self) {
+        self.halts_after_polls = true;
+    }
+
     /// Whether the running task has spun for so long that the scheduler has something to do.
     #[inline]
     pub fn overdue(&mut self) -> bool {
@@ -120,15 +127,18 @@ impl Kernel {
 
     #[inline]
     fn next(&mut self) -> Next {
-        self.tasks.running = None;
+        let has_polled = self.tasks.running.take().is_some();
         self.world.current = NodeId::TEST;
+        if has_polled && self.halts_after_polls {
+            return Next::Halt(Halt::Polled);
+        }
         if self.perform_due() {
             return Next::Again;
         }
         if self.world.busy_steps > self.limits.busy_steps {
             return Next::Halt(Halt::Livelock);
         }
-        if let Some(runnable) = self.ready.pop(&mut self.world) {
+        if let Some(runnable) = self.ready.pop(&mut self.world, &mut self.tasks) {
             self.begin_poll(runnable.metadata().slot());
             return Next::Poll(runnable);
         }

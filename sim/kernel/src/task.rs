@@ -72,6 +72,8 @@ pub(crate) struct Task {
     pub(crate) waits_for: Option<&'static str>,
     pub(crate) polls: u64,
     urgent: bool,
+    /// For the scheduler; 0 until it is needed.
+    pub(crate) rank: i32,
     /// Keeps the future from being dropped when its other wakers are.
     pub(crate) waker: Option<Waker>,
 }
@@ -79,6 +81,8 @@ pub(crate) struct Task {
 pub(crate) struct Tasks {
     pub(crate) table: Slab<Task>,
     pub(crate) running: Option<usize>,
+    /// The serial number of the last ordinary task to run.
+    pub(crate) last_polled: u64,
     spawned: u64,
     run: u32,
 }
@@ -89,6 +93,7 @@ impl Tasks {
         Self {
             table: Slab::new(),
             running: None,
+            last_polled: 0,
             spawned: 0,
             run: RUNS.fetch_add(1, Ordering::Relaxed),
         }
@@ -163,6 +168,7 @@ fn launch<F: Future>(
             waits_for: None,
             polls: 0,
             urgent,
+            rank: 0,
             waker: None,
         };
         TaskTag {
@@ -273,12 +279,6 @@ impl Kernel {
     #[inline]
     pub fn urgent_task_ready(&self) -> bool {
         self.ready.has_urgent()
-    }
-
-    /// Whether another task of the current node is ready.
-    #[inline]
-    pub fn sibling_ready(&self) -> bool {
-        self.ready.has_ready(self.world.current)
     }
 
     fn summarize(&self, task: &Task) -> TaskSummary {

@@ -47,6 +47,8 @@ pub enum EventKind {
 pub struct Event<'a> {
     /// Its place in the run.
     pub id: EventId,
+    /// The trace hash, with this event in it.
+    pub hash: u64,
     /// When it happened.
     pub time: Time,
     /// The name of the node where it happened.
@@ -66,7 +68,7 @@ pub type Observer = Box<dyn FnMut(&Event<'_>)>;
 pub(crate) struct Trace {
     hash: u64,
     events: u64,
-    observer: Option<Observer>,
+    observers: Vec<Observer>,
 }
 
 impl Trace {
@@ -106,10 +108,11 @@ impl World {
         self.trace.absorb(self.now.0);
         self.trace.absorb((node.index() as u64) << 8 | kind as u64);
         self.trace.absorb(digest);
-        if let Some(observer) = &mut self.trace.observer {
+        for observer in &mut self.trace.observers {
             let node = &self.nodes[node.index()].name;
             observer(&Event {
                 id,
+                hash: self.trace.hash,
                 time: self.now,
                 node,
                 kind,
@@ -145,6 +148,6 @@ impl Kernel {
 
     /// Shows every further event to `observer`.
     pub fn observe(&mut self, observer: Observer) {
-        self.world.trace.observer = Some(observer);
+        self.world.trace.observers.push(observer);
     }
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use crate::agenda::Agenda;
 use crate::fault::Landings;
 use crate::node::Node;
+use crate::script::Scripting;
 use crate::trace::Trace;
 use crate::{ChoicePlan, NodeId, Time};
 
@@ -20,6 +21,7 @@ pub(crate) struct World {
     pub(crate) now: Time,
     pub(crate) agenda: Agenda,
     pub(crate) plan: ChoicePlan,
+    pub(crate) script: Option<Scripting>,
     pub(crate) trace: Trace,
     pub(crate) faults: Landings,
     pub(crate) nodes: Vec<Node>,

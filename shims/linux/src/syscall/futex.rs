@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use std::task::Waker;
 use std::time::Duration;
 
-use seedbed_kernel::{Process, Purpose, with};
+use seedbed_kernel::{Process, with};
 
 use super::time;
 use crate::block;
 use crate::globals::isolation;
 use crate::guest::{Answer, Call, Errno, Ptr};
 use crate::image::Layout;
-
-const WAKE_ORDER: Purpose = Purpose::named("futex order");
 
 /// A static has the same address in every process, so its futex also needs the process's id.
 type Key = (usize, i32);
@@ -120,9 +118,7 @@ pub(super) fn wake(word: Ptr<u32>, at_most: u32, bits: u32) -> usize {
         let mut woken = 0;
         while woken < at_most as usize {
             let matching = || (0..sleepers.len()).filter(|place| sleepers[*place].bits & bits != 0);
-            let pick = with(|kernel| {
-                kernel.choose(kernel.current_node(), WAKE_ORDER, matching().count() as u64)
-            });
+            let pick = with(|kernel| kernel.choose_waiter(matching().count() as u64));
             let Some(place) = matching().nth(pick as usize) else {
                 break;
             };

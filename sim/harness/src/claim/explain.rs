@@ -26,6 +26,7 @@ pub(super) fn failure(report: &RunReport) -> String {
     text += ":\n";
     text.extend(failure.message.lines().map(|line| format!("  {line}\n")));
 
+    let _ = writeln!(text, "The blame lies with {}.", failure.blame);
     if !report.steps.is_empty() {
         text += "\nSteps:\n";
     }
@@ -53,17 +54,26 @@ pub(super) fn failure(report: &RunReport) -> String {
     text
 }
 
-pub(super) fn shrinkage(before: &Plan, after: &Plan) -> String {
-    let size = |plan: &Plan| {
-        format!(
-            "{} and {}",
-            count(plan.operations().count(), "operation"),
-            count(plan.faults().count(), "fault")
-        )
-    };
-    if before.phases.is_empty() {
-        String::new()
-    } else {
-        format!("\nMinimized from {} to {}.", size(before), size(after))
+pub(super) fn size(plan: &Plan) -> String {
+    let operations = count(plan.operations().count(), "operation");
+    format!(
+        "{operations} and {}",
+        count(plan.faults().count() + plan.firings(), "fault")
+    )
+}
+
+pub(super) fn shrinkage(before: &Plan, after: &Plan, is_finished: bool) -> String {
+    if before.phases.is_empty() && before.firings() == 0 || before.case.is_some() {
+        return String::new();
     }
+    let cut_short = if is_finished {
+        ""
+    } else {
+        ", until `minimize_for` ran out"
+    };
+    format!(
+        "\nMinimized from {} to {}{cut_short}.",
+        size(before),
+        size(after)
+    )
 }

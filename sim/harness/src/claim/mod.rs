@@ -2,12 +2,17 @@
 
 mod command;
 pub(crate) mod declared;
+pub(crate) mod exhaustive;
 mod explain;
+mod failed;
+mod flaky;
+mod guided;
 mod minimize;
 mod replay;
 mod repro;
 mod runner;
-mod search;
+pub(crate) mod search;
+mod tally;
 mod variables;
 pub(crate) mod verdict;
 
@@ -16,12 +21,14 @@ use std::time::Duration;
 
 use crate::run::Limits;
 use declared::Declared;
+use search::Search;
 use variables::{Mode, Variables};
 use verdict::{Status, Verdict};
 
 const DEFAULT_RUNS: u64 = 100;
 /// A claim that expects a violation stops at the first, so it can afford to look for longer.
 const DEFAULT_RUNS_EXPECTING: u64 = 2_000;
+const DEFAULT_CASES: u64 = 10_000;
 
 /// One promise of a system, and how hard to try to falsify it.
 ///
@@ -32,6 +39,8 @@ const DEFAULT_RUNS_EXPECTING: u64 = 2_000;
 pub struct Claim {
     declared: &'static Declared,
     runs: Option<u64>,
+    first_seed: u64,
+    search: Search,
     expected: Option<String>,
     minimize_for: Duration,
     regressions: PathBuf,
@@ -43,6 +52,8 @@ impl Claim {
         Self {
             declared,
             runs: None,
+            first_seed: 0,
+            search: Search::default(),
             expected: None,
             minimize_for: Duration::from_secs(20),
             regressions: Path::new(declared.package_dir).join("seedbed-regressions"),
@@ -54,13 +65,23 @@ impl Claim {
         }
     }
 
-    /// Tries the seeds below `runs`: 100 by default, or 2,000 with [`expect`](Self::expect).
-    /// `SEEDBED_RUNS` overrides it.
+    /// How many runs to try: 100 by default, 2,000 with [`expect`](Self::expect), and up to 10,000
+    /// in an exhaustive search. `SEEDBED_RUNS` overrides it.
     pub fn runs(self, runs: u64) -> Self {
         Self {
             runs: Some(runs),
             ..self
         }
+    }
+
+    /// The seed of the first run: 0 by default. Further runs count up from it.
+    pub fn first_seed(self, first_seed: u64) -> Self {
+        Self { first_seed, ..self }
+    }
+
+    /// How to look for a failure: [`Search::Swarm`] by default.
+    pub fn search(self, search: Search) -> Self {
+        Self { search, ..self }
     }
 
     /// Passes when some run fails with the violation called `name`, as for a planted or known bug.
@@ -119,10 +140,10 @@ impl Claim {
 
     fn judge(&self, variables: Variables) -> Result<Verdict, String> {
         let runner = runner::Runner::new(self, variables.log_filter);
-        let default = if self.expected.is_some() {
-            DEFAULT_RUNS_EXPECTING
-        } else {
-            DEFAULT_RUNS
+        let default = match (self.search, &self.expected) {
+            (Search::Exhaustive(_), _) => DEFAULT_CASES,
+            (_, Some(_)) => DEFAULT_RUNS_EXPECTING,
+            (_, None) => DEFAULT_RUNS,
         };
         match variables.mode {
             Mode::Replay(path) => replay::alone(&runner, &path),
@@ -130,7 +151,7 @@ impl Claim {
             Mode::Search { runs } => match runs.or(self.runs).unwrap_or(default) {
                 0 => Err("`runs` is 0, which would test nothing".into()),
                 runs => Ok(match replay::saved(&runner)? {
-                    Ok(notes) => search::seeds(&runner, runs).with_notes(notes),
+                    Ok(notes) => search::all(&runner, runs).with_notes(notes),
                     Err(verdict) => verdict,
                 }),
             },

@@ -6,8 +6,10 @@ use std::path::Path;
 use super::declared::CLAIMS;
 use super::repro::{self, BUILD, Repro};
 use super::runner::Runner;
+use super::tally::Tally;
 use super::verdict::{Status, Verdict};
-use super::{command, explain, search};
+use super::{command, exhaustive, explain, failed};
+use crate::plan::Plan;
 use crate::run::evidence::Evidence;
 use crate::run::report::{ENVIRONMENT, RunReport, STALE_PLAN};
 
@@ -19,7 +21,7 @@ pub(super) fn alone(runner: &Runner, path: &Path) -> Result<Verdict, String> {
     if repro.claim == own {
         return Ok(
             match (replay(runner, path, &repro), &runner.claim.expected) {
-                (Ok(note), Some(name)) => search::not_found(runner, name, &note),
+                (Ok(note), Some(name)) => failed::not_found(runner, name, &note),
                 (Ok(note), None) => runner.claim.verdict(Status::Passed, note),
                 (Err(verdict), _) => verdict,
             },
@@ -64,6 +66,9 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
         ),
     };
 
+    if first.failure.is_none() && repro.plan.case.is_some() {
+        return search_again(runner, path, &repro.plan);
+    }
     let mut evidence = first.evidence.clone();
     let failed = if first.failure.is_some() {
         Some(first)
@@ -94,6 +99,24 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
         "{how}: {} is gone; trace={trace}; {evidence}",
         repro.violation
     ))
+}
+
+/// A case names its places by number, and those move with the program. So all cases are tried.
+fn search_again(runner: &Runner, path: &Path, plan: &Plan) -> Result<String, Verdict> {
+    let verdict = exhaustive::judge(
+        &mut Tally::new(runner),
+        plan.clone(),
+        (0, 1),
+        super::DEFAULT_CASES,
+    );
+    let note = format!(
+        "the case in {} did not fail, so its bounds were searched again",
+        path.display()
+    );
+    match verdict.status() {
+        Status::Passed if verdict.violations().is_empty() => Ok(format!("{note}: all cases held")),
+        _ => Err(verdict.with_notes(vec![note])),
+    }
 }
 
 /// Why a repro that no longer fails shows nothing.
@@ -143,8 +166,7 @@ fn still_fails(runner: &Runner, path: &Path, report: &RunReport, how: &str) -> V
         },
         words,
     );
-    verdict.violations = failure.names.clone();
     verdict.traces = vec![report.trace];
     verdict.repro = Some(path.into());
-    verdict
+    verdict.about(failure)
 }

@@ -130,7 +130,10 @@ pub(super) fn saved(claim: &Claim) -> Result<Vec<(PathBuf, Repro)>, String> {
     paths.sort();
     let mut repros = paths
         .into_iter()
-        .map(|path| load(&path).map(|repro| (path, repro)))
+        .map(|path| (load(&path), path))
+        // Another test may have replaced its repro with a smaller one meanwhile.
+        .filter(|(repro, path)| repro.is_ok() || path.symlink_metadata().is_ok())
+        .map(|(repro, path)| Ok::<_, String>((path, repro?)))
         .collect::<Result<Vec<_>, _>>()?;
     repros.retain(|(_, repro)| repro.claim == claim.declared.name);
     Ok(repros)

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 
 use super::Claim;
+use super::search::Search;
 use crate::plan::Plan;
 use crate::platform;
 use crate::run::Job;
@@ -28,6 +29,14 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// The plan that this claim's search makes of a seed.
+    pub(super) fn seeded(&self, seed: u64) -> Plan {
+        Plan {
+            uniform: self.claim.search == Search::Uniform,
+            ..Plan::seeded(seed)
+        }
+    }
+
     /// A run that shows nothing.
     pub(super) fn quiet(&self, plan: Plan) -> Job {
         let claim = self.claim.declared.place_in_registry();
@@ -38,6 +47,8 @@ impl<'a> Runner<'a> {
             log_filter: None,
             wants_plan: false,
             explains: false,
+            records_events: false,
+            fresh_from: None,
         }
     }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Termination};
 
 use super::Claim;
+use crate::Blame;
+use crate::run::report::Failure;
 
 /// How a claim came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +34,8 @@ pub struct Verdict {
     status: Status,
     claim: &'static str,
     words: String,
-    pub(super) violations: Vec<String>,
+    violations: Vec<String>,
+    blame: Option<Blame>,
     pub(super) traces: Vec<u64>,
     pub(super) repro: Option<PathBuf>,
 }
@@ -45,6 +48,7 @@ impl Claim {
             claim,
             words,
             violations: Vec::new(),
+            blame: None,
             traces: Vec::new(),
             repro: None,
         }
@@ -62,7 +66,12 @@ impl Verdict {
         &self.violations
     }
 
-    /// The trace hash of each seed that was tried, in order.
+    /// Whose fault that run's failure is.
+    pub fn blame(&self) -> Option<Blame> {
+        self.blame
+    }
+
+    /// The trace hash of each run that was tried, in order.
     pub fn traces(&self) -> &[u64] {
         &self.traces
     }
@@ -70,6 +79,14 @@ impl Verdict {
     /// The repro of the failure, if there is one.
     pub fn repro(&self) -> Option<&Path> {
         self.repro.as_deref()
+    }
+
+    pub(super) fn about(self, failure: &Failure) -> Self {
+        Self {
+            violations: failure.names.clone(),
+            blame: Some(failure.blame),
+            ..self
+        }
     }
 
     pub(super) fn with_notes(mut self, notes: Vec<String>) -> Self {

@@ -1,16 +1,11 @@
-//! Which faults a phase may draw, and when they come.
+//! Which faults a phase may draw.
 
 use std::time::Duration;
 
 use super::draw::Family;
-use super::kind::{Kind, Span};
-use super::{Fault, Moment, Target};
+use super::{Fault, Target};
 use crate::dice::Dice;
-use crate::plan::TimedFault;
 use crate::{Error, Node, Result, Sim};
-
-/// The most faults in a phase of ten seconds. Longer phases get more.
-const MOST_IN_TEN_SECONDS: u64 = 24;
 
 /// The kinds of fault to draw from the seed, for a [workload](crate::Workload::faults).
 ///
@@ -222,75 +217,8 @@ impl Faults {
 
 pub(crate) struct Enabled {
     pub(super) nodes: Vec<Node>,
-    families: Vec<Family>,
-    aims: Vec<Target>,
+    pub(super) families: Vec<Family>,
+    pub(super) aims: Vec<Target>,
     pub(super) at_most_down: usize,
     pub(super) at_most_damaged: usize,
-}
-
-impl Enabled {
-    /// Swarm testing, after Groce and others: leaving kinds out lets the rest go deeper.
-    pub(crate) fn generate(&self, dice: &mut Dice, duration: Duration) -> Vec<TimedFault> {
-        let mut families: Vec<_> = self.families.iter().filter(|_| !dice.one_in(3)).collect();
-        if families.is_empty() {
-            families.push(&self.families[dice.below(self.families.len() as u64) as usize]);
-        }
-        let most = MOST_IN_TEN_SECONDS * (duration.as_secs() / 10).clamp(1, 100);
-        let mut faults: Vec<TimedFault> = Vec::new();
-        for _ in 0..dice.scaled(2, most) {
-            // Faults in a cluster catch a system while it recovers from the last.
-            let at = match faults.last().filter(|_| dice.one_in(2)) {
-                Some(last) => {
-                    let healed = last
-                        .fault
-                        .lasting
-                        .filter(|_| dice.one_in(2))
-                        .map_or(Duration::ZERO, |span| span.0);
-                    last.at + healed + dice.short(Duration::ZERO, duration / 16)
-                }
-                None => dice.within(duration),
-            };
-            let at = if at < duration {
-                at
-            } else {
-                dice.within(duration)
-            };
-            faults.push(TimedFault {
-                at,
-                fault: self.draw(dice.pick(&families), dice, duration),
-            });
-        }
-        faults.sort_by_key(|timed| timed.at);
-        faults
-    }
-
-    fn draw(&self, family: &Family, dice: &mut Dice, duration: Duration) -> Fault {
-        let target = match dice.below(8) {
-            0..4 if !self.aims.is_empty() => dice.pick(&self.aims),
-            6 if family.strikes_together() => self.nodes.clone().into(),
-            7 if family.strikes_together() => {
-                dice.shuffled(&self.nodes)[..=dice.below(self.nodes.len() as u64) as usize].into()
-            }
-            _ => dice.pick(&self.nodes).into(),
-        };
-        let mut fault = family.draw(dice, target, &self.nodes, duration);
-        let is_crash = matches!(fault.kind, Kind::Kill | Kind::PowerLoss);
-        if (is_crash || matches!(family, Family::Pause | Family::Partition | Family::Reset))
-            && dice.one_in(2)
-        {
-            let moments = [Moment::Send, Moment::Receive, Moment::Write, Moment::Sync];
-            fault.after = Some(dice.pick(&moments));
-        }
-        // A quick restart is a hazard of its own. Other faults must outlast a timeout to matter.
-        let least = if is_crash {
-            Duration::from_millis(1)
-        } else {
-            duration / 128
-        };
-        fault.lasting = fault
-            .kind
-            .lasts()
-            .then(|| Span(dice.short(least, duration / 2)));
-        fault
-    }
 }

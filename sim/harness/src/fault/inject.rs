@@ -6,16 +6,18 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::pin;
 use std::rc::Rc;
-use std::task::Poll;
+use std::time::Duration;
 
 use futures::future::{Either, select};
 use seedbed_kernel::{FaultId, NodeId, Origin, with};
 use tokio::sync::Notify;
 
+use super::Fault;
+use super::Moment;
+use super::cue::{Cue, moments};
 use super::custom::Custom;
 use super::generate::Enabled;
 use super::target::{Aim, Role};
-use super::{Fault, Moment};
 use crate::plan::TimedFault;
 use crate::run::evidence::Evidence;
 use crate::run::report::STALE_PLAN;
@@ -62,6 +64,7 @@ pub(crate) struct Injection {
     pub(super) stage: Cell<Stage>,
     /// Whom it struck; empty if it has not.
     pub(super) nodes: RefCell<Vec<NodeId>>,
+    struck_at: Cell<Option<Duration>>,
     pub(super) must_heal: Cell<bool>,
     healing: Notify,
 }
@@ -113,6 +116,29 @@ impl Injections {
                 .or_default() += u64::from(landed);
             evidence.pinned_landed.extend(one.place.filter(|_| landed));
         }
+    }
+
+    /// When the first fault struck, from `since` on.
+    pub(crate) fn first_strike(&self, since: Duration) -> Option<Duration> {
+        let all = self.all.borrow();
+        all.iter()
+            .filter_map(|one| one.struck_at.get())
+            .filter(|at| *at >= since)
+            .min()
+    }
+
+    /// The chances that each planned fault with a rate took, by its place.
+    pub(crate) fn hits(&self) -> BTreeMap<usize, Vec<u64>> {
+        let of = |one: &Rc<Injection>| {
+            let hits = seedbed_kernel::try_with(|kernel| kernel.hits(one.id).to_vec())?;
+            Some((one.place.filter(|_| !hits.is_empty())?, hits))
+        };
+        self.all
+            .try_borrow()
+            .iter()
+            .flat_map(|all| all.iter())
+            .filter_map(of)
+            .collect()
     }
 
     pub(crate) fn close(&self) {
@@ -183,7 +209,7 @@ impl Sim {
         Ok(self.launch(fault.clone(), Some(at), Some(place), budget.cloned()))
     }
 
-    fn launch(
+    pub(super) fn launch(
         &self,
         fault: Fault,
         at: Option<Instant>,
@@ -196,9 +222,11 @@ impl Sim {
             place,
             stage: Cell::new(Stage::Planned),
             nodes: RefCell::default(),
+            struck_at: Cell::default(),
             must_heal: Cell::new(false),
             healing: Notify::new(),
         });
+        with(|kernel| kernel.pin_hits(injection.id, injection.fault.only.clone()));
         self.0.faults.all.borrow_mut().push(injection.clone());
         let (sim, own) = (self.clone(), injection.clone());
         let life = async move {
@@ -230,7 +258,12 @@ impl Sim {
         if let Some(at) = at {
             sleep_until(at).await;
         }
-        let nodes = self.resolve(&fault.target).await;
+        let mut nodes = self.resolve(&fault.target).await;
+        match fault.once {
+            Some(Cue::Restarted) if !nodes.is_empty() => moments(&nodes, Moment::Start, 1).await,
+            Some(Cue::RoleChanged) => nodes = self.next_holders(&fault.target, &nodes).await,
+            _ => {}
+        }
         let mut others = match fault.kind.other_side() {
             Some(other) => self.resolve(other).await,
             None => Vec::new(),
@@ -238,7 +271,7 @@ impl Sim {
         others.retain(|other| !nodes.contains(other));
         if let Some(moment) = fault.after.filter(|_| !nodes.is_empty()) {
             self.advance(injection, Stage::Armed);
-            next_moment(&nodes, moment).await;
+            moments(&nodes, moment, fault.nth.unwrap_or(1)).await;
         }
         (nodes, others)
     }
@@ -257,6 +290,7 @@ impl Sim {
         };
         self.note_step(format_args!("{}", fault.naming(&who)));
         injection.nodes.replace(nodes.clone());
+        injection.struck_at.set(Some(self.elapsed()));
         injection.stage.set(Stage::Striking);
 
         let kind = &fault.kind;
@@ -298,35 +332,4 @@ impl Sim {
         let all = self.0.faults.all.borrow().clone();
         self.heal(&all).await;
     }
-}
-
-async fn next_moment(nodes: &[NodeId], moment: Moment) {
-    let moment = match moment {
-        Moment::Start => seedbed_kernel::Moment::Start,
-        Moment::Write => seedbed_kernel::Moment::Write,
-        Moment::Sync => seedbed_kernel::Moment::Sync,
-        Moment::Send => seedbed_kernel::Moment::Send,
-        Moment::Receive => seedbed_kernel::Moment::Receive,
-    };
-    let count = || {
-        with(|kernel| {
-            nodes
-                .iter()
-                .map(|node| kernel.moments(*node, moment))
-                .sum::<u64>()
-        })
-    };
-    let before = count();
-    std::future::poll_fn(|cx| {
-        if count() > before {
-            return Poll::Ready(());
-        }
-        with(|kernel| {
-            nodes
-                .iter()
-                .for_each(|node| kernel.watch_moments(*node, cx.waker()))
-        });
-        Poll::Pending
-    })
-    .await;
 }

@@ -151,6 +151,21 @@ impl Kind {
         }
     }
 
+    pub(super) fn has_rate(&self) -> bool {
+        use Kind::*;
+        matches!(
+            self,
+            Loss(_)
+                | Duplication(_)
+                | Reordering(_)
+                | Corruption(_)
+                | IoErrors(_)
+                | ShortWrites(_)
+                | FailedSyncs(_)
+                | MisdirectedWrites(_)
+        )
+    }
+
     /// The far side, for the kinds that have one.
     pub(super) fn other_side(&self) -> Option<&Target> {
         match self {

@@ -1,6 +1,7 @@
 //! What can go wrong. `docs/faults.md` has the models behind it.
 
 mod budget;
+mod cue;
 pub(crate) mod custom;
 mod disk;
 mod draw;
@@ -8,7 +9,10 @@ pub(crate) mod generate;
 pub(crate) mod inject;
 mod kind;
 mod net;
+pub(crate) mod place;
 mod process;
+mod simplify;
+mod swarm;
 pub(crate) mod target;
 mod vet;
 
@@ -18,6 +22,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use cue::Cue;
 use kind::{Chance, Kind, Span};
 use target::Target;
 
@@ -33,7 +38,15 @@ pub struct Fault {
     kind: Kind,
     target: Target,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    once: Option<Cue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     after: Option<Moment>,
+    /// Which of those moments, if not the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    nth: Option<u64>,
+    /// For a kind with a rate: the only chances that it takes, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    only: Option<Vec<u64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lasting: Option<Span>,
     /// Reported when it is injected, so that the constructors need no `Result`.
@@ -56,6 +69,8 @@ pub enum Moment {
     Send,
     /// Data has reached one of its sockets.
     Receive,
+    /// A probe in its code was true, or a `state!` changed. A task runs on until it next waits.
+    Probe,
 }
 
 macro_rules! without_settings {
@@ -83,7 +98,10 @@ impl Fault {
         Self {
             kind,
             target: target.into(),
+            once: None,
             after: None,
+            nth: None,
+            only: None,
             lasting: None,
             mistake: None,
         }
@@ -278,8 +296,19 @@ impl Fault {
     fn naming<'a>(&'a self, who: &'a dyn fmt::Display) -> impl fmt::Display + 'a {
         fmt::from_fn(move |f| {
             self.kind.describe(who, f)?;
-            if let Some(moment) = self.after {
-                write!(f, ", just after a {}", format!("{moment:?}").to_lowercase())?;
+            if let Some(only) = &self.only {
+                write!(f, ", only at its chances {only:?}")?;
+            }
+            if let Some(cue) = self.once {
+                write!(f, ", once {cue}")?;
+            }
+            let moment = self
+                .after
+                .map(|moment| format!("{moment:?}").to_lowercase());
+            match (moment, self.nth) {
+                (Some(moment), Some(nth)) => write!(f, ", just after {nth} {moment}s")?,
+                (Some(moment), None) => write!(f, ", just after a {moment}")?,
+                (None, _) => {}
             }
             self.lasting
                 .filter(|_| self.kind.lasts())

@@ -17,6 +17,7 @@ impl Sim {
     /// Waits until the [`ready`](crate::Builder::ready) check of each node succeeds, as after a
     /// restart. A node without one only gets to run until it first waits.
     pub async fn wait_until_ready(&self, nodes: impl IntoIterator<Item = Node>) -> Result {
+        let _calm = self.calm();
         // Time moves only once every task waits.
         sleep(Duration::from_micros(1)).await;
         let deadline = self.elapsed() + DEADLINE;

@@ -7,7 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use seedbed_kernel::{Exit, Process};
 use seedbed_linux::{Fatal, Hooks, Launch, Worker, WorkerError};
 pub(crate) use seedbed_linux::{
-    aside, before_reading, before_stop, on_host, spawn_thread, uncontrolled, use_side_heap,
+    aside, before_reading, before_stop, offer_switch, on_host, spawn_thread, uncontrolled,
+    use_side_heap,
 };
 
 use crate::run::report::{Failure, RunReport};
@@ -87,5 +88,14 @@ pub(crate) fn start_process(
     env: Vec<(OsString, OsString)>,
     main: Rc<dyn Fn() -> Exit>,
 ) -> Result<(), String> {
+    let main = Rc::new(move || {
+        crate::probe::install();
+        main()
+    });
     seedbed_linux::start_process(owner, Launch { args, env, main })
+}
+
+/// Every probe in this executable, reached or not.
+pub(crate) fn probe_names() -> impl Iterator<Item = &'static str> {
+    seedbed_linux::probe_sites().map(|site| site.name)
 }

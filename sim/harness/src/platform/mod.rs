@@ -18,6 +18,6 @@ mod chosen;
 mod chosen;
 
 pub(crate) use chosen::{
-    HAS_SHIM, aside, before_reading, before_stop, execute, on_host, spawn_thread, start_process,
-    uncontrolled, use_side_heap,
+    HAS_SHIM, aside, before_reading, before_stop, execute, offer_switch, on_host, probe_names,
+    spawn_thread, start_process, uncontrolled, use_side_heap,
 };

@@ -78,6 +78,13 @@ pub(crate) use aside as on_host;
 
 pub(crate) fn use_side_heap() {}
 
+pub(crate) fn offer_switch() {}
+
+/// Only probes that were reached are known here.
+pub(crate) fn probe_names() -> impl Iterator<Item = &'static str> {
+    std::iter::empty()
+}
+
 pub(crate) fn before_reading(_: NodeId) {}
 
 pub(crate) fn before_stop(_: NodeId) {}

@@ -6,6 +6,8 @@ use std::fmt;
 use seedbed_check::{ExactlyOnce, Outcome, Report};
 use serde::{Deserialize, Serialize};
 
+const UNREACHED_SHOWN: usize = 8;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Evidence {
     pub(crate) runs: u64,
@@ -32,6 +34,15 @@ pub(crate) struct Evidence {
     /// Why a checker could not tell.
     pub(crate) undecided: Option<String>,
     pub(crate) uncontrolled: Option<String>,
+    /// For each probe that was reached, how often it was true.
+    pub(crate) probes: BTreeMap<String, u64>,
+    pub(crate) required: BTreeSet<String>,
+    /// Each waived doubt, with the reason.
+    pub(crate) waivers: BTreeMap<String, String>,
+    /// The names of the background work that nodes declared.
+    pub(crate) declared_work: BTreeSet<String>,
+    /// What `quiesce` saw through its windows, besides declared work.
+    pub(crate) settled_on: BTreeSet<String>,
 }
 
 impl Evidence {
@@ -57,6 +68,14 @@ impl Evidence {
         for (checker, (count, unit)) in &other.examined {
             self.note_examined(checker, *count, unit);
         }
+        for (name, count) in &other.probes {
+            *self.probes.entry(name.clone()).or_default() += count;
+        }
+        self.required.extend(other.required.iter().cloned());
+        self.waivers.extend(other.waivers.clone());
+        self.declared_work
+            .extend(other.declared_work.iter().cloned());
+        self.settled_on.extend(other.settled_on.iter().cloned());
         self.undecided = self.undecided.take().or_else(|| other.undecided.clone());
         self.uncontrolled = self
             .uncontrolled
@@ -88,46 +107,30 @@ impl Evidence {
         }
     }
 
-    fn note_examined(&mut self, checker: &str, count: u64, unit: &str) {
+    pub(crate) fn note_examined(&mut self, checker: &str, count: u64, unit: &str) {
         self.examined
             .entry(checker.into())
             .or_insert_with(|| (0, unit.into()))
             .0 += count;
     }
 
-    /// What further seeds might yet supply, each with its remedy.
-    pub(crate) fn gaps(&self) -> Vec<String> {
-        let mut gaps = Vec::new();
-        for (kind, _) in self.landed.iter().filter(|(_, count)| **count == 0) {
-            gaps.push(format!("no {kind} fault ever landed: aim it at nodes that use what it breaks, or leave it out"));
-        }
-        if self.histories > 0 && self.ok == 0 {
-            gaps.push(
-                "no operation was ever acknowledged: see why with RUST_LOG=seedbed=info".into(),
-            );
-        } else if self.workloads_with_faults > 0 && self.ok_under_faults == 0 {
-            gaps.push("no operation was acknowledged once faults had begun: give the workload longer, or the faults a budget".into());
-        }
-        if self.retried_keys == Some(0) {
-            let remedy = "use `retry_unknown`, and a key that names the act and not the attempt";
-            gaps.push(format!("exactly-once was checked, but no key was retried after an unknown outcome: {remedy}"));
-        }
-        for (checker, (_, unit)) in self.examined.iter().filter(|(_, (count, _))| *count == 0) {
-            gaps.push(format!(
-                "{checker} examined no {unit}: give it a workload that has some"
-            ));
-        }
-        gaps
+    pub(crate) fn note_landing(&mut self, kind: &str) {
+        *self.landed.entry(kind.into()).or_default() += 1;
     }
 
-    /// What no further seed can mend.
-    pub(crate) fn flaws(&self) -> Vec<String> {
-        let unchecked = (self.histories_checked < self.histories)
-            .then(|| "a history was recorded and never checked: call `check` on it".to_owned());
-        unchecked
-            .into_iter()
-            .chain(self.undecided.clone())
-            .collect()
+    pub(crate) fn note_probe(&mut self, name: &str, held: bool) {
+        match self.probes.get_mut(name) {
+            Some(count) => *count += u64::from(held),
+            None => drop(self.probes.insert(name.into(), held.into())),
+        }
+    }
+
+    /// The probes of this executable that were never reached, or never true.
+    pub(crate) fn unreached(&self) -> BTreeSet<&str> {
+        let mut names: BTreeSet<&str> = self.probes.keys().map(|name| &**name).collect();
+        names.extend(crate::platform::probe_names().map(|name| -> &str { name }));
+        names.retain(|name| self.probes.get(*name).is_none_or(|count| *count == 0));
+        names
     }
 }
 
@@ -163,8 +166,38 @@ impl fmt::Display for Evidence {
         for (checker, (count, unit)) in &self.examined {
             write!(f, "; {checker} examined {count} {unit}")?;
         }
-        self.uncontrolled
-            .as_ref()
-            .map_or(Ok(()), |what| write!(f, "; not controlled: {what}"))
+        if let Some(what) = &self.uncontrolled {
+            write!(f, "; not controlled: {what}")?;
+        }
+        if !self.settled_on.is_empty() {
+            write!(f, "\nsettled on {}", listed(&self.settled_on))?;
+            if self.declared_work.is_empty() {
+                f.write_str(", as no background work was declared")?;
+            } else {
+                write!(f, ", and no {} pending", listed(&self.declared_work))?;
+            }
+        }
+        let unreached = self.unreached();
+        if !unreached.is_empty() {
+            let shown = unreached
+                .iter()
+                .take(UNREACHED_SHOWN)
+                .map(|name| format!("{name:?}"));
+            write!(f, "\nprobes never reached or never true: {}", listed(shown))?;
+            if unreached.len() > UNREACHED_SHOWN {
+                write!(f, " and {} more", unreached.len() - UNREACHED_SHOWN)?;
+            }
+        }
+        self.waivers
+            .iter()
+            .try_for_each(|(doubt, reason)| write!(f, "\nwaived {doubt}: {reason}"))
     }
+}
+
+fn listed(items: impl IntoIterator<Item: ToString>) -> String {
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }

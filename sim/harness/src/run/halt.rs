@@ -27,6 +27,7 @@ pub(crate) fn handle(sim: &Sim, halt: Halt) -> ControlFlow<Option<Failure>> {
                 ..Failure::new("panic", message)
             },
         ),
+        Halt::Polled => sim.broken_invariant(),
         Halt::Exit(process, exit) => sim.on_exit(process, &exit),
         Halt::Deadlock => Some(stuck(
             "deadlock",

@@ -1,20 +1,24 @@
 //! One run of a claim, from the inside.
 
+pub(crate) mod blame;
+pub(crate) mod doubt;
 pub(crate) mod evidence;
 pub(crate) mod halt;
 pub(crate) mod log;
+pub(crate) mod recording;
 pub(crate) mod report;
 mod subscriber;
 
 use std::ops::ControlFlow;
+use std::rc::Rc;
 use std::time::Duration;
 
-use seedbed_kernel::{ChoicePlan, Halt, NodeId, Origin, Run, with};
+use seedbed_kernel::{ChoicePlan, EventId, Halt, NodeId, Origin, Reseed, Run, Script, with};
 use serde::{Deserialize, Serialize};
 
 use crate::Sim;
 use crate::claim::declared::CLAIMS;
-use crate::plan::Plan;
+use crate::plan::{Plan, Point};
 use crate::platform::aside;
 use report::Failure;
 
@@ -31,6 +35,11 @@ pub(crate) struct Job {
     pub(crate) wants_plan: bool,
     /// Whether a failure is for a person to read, and so worth a backtrace.
     pub(crate) explains: bool,
+    /// Whether to report every event.
+    pub(crate) records_events: bool,
+    /// Pinned operations, faults and `buggify!` firings count only up to this time. Later ones are
+    /// drawn from the seed of the plan's last branch.
+    pub(crate) fresh_from: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -41,22 +50,46 @@ pub(crate) struct Limits {
 }
 
 pub(crate) fn begin(job: &Job) -> (Run, Sim) {
-    let run = Run::new(ChoicePlan {
-        seed: job.plan.seed,
-        ..ChoicePlan::default()
-    });
+    let run = Run::new(aside(|| choices(&job.plan)));
     with(|kernel| {
         *kernel.limits() = seedbed_kernel::Limits {
             time: job.limits.time,
             busy_steps: job.limits.steps,
         }
     });
-    (run, Sim::new(aside(|| job.clone())))
+    let sim = Sim::new(aside(|| job.clone()));
+    with(|kernel| *kernel.attachment() = Some(Rc::downgrade(&sim.0) as _));
+    (run, sim)
+}
+
+fn choices(plan: &Plan) -> ChoicePlan {
+    let reseeds = plan.branches.iter().filter_map(|branch| match branch.from {
+        Point::Event(from) => Some(Reseed {
+            from: EventId(from),
+            seed: branch.seed,
+        }),
+        Point::Probe(_) => None,
+    });
+    ChoicePlan {
+        seed: plan.seed,
+        reseeds: reseeds.collect(),
+        mixes_schedulers: !plan.uniform,
+        script: plan.case.clone().map(|case| Script {
+            departures: case.departures,
+            faults: case.faults,
+            preemptions: case.preemptions,
+        }),
+        ..ChoicePlan::default()
+    }
 }
 
 /// Runs the claim to its end, or to its first failure.
 pub(crate) fn drive(run: &mut Run, sim: &Sim) -> Option<Failure> {
     let _logging = subscriber::install(&sim.0.log, sim.0.job.log_filter.as_deref());
+    crate::probe::install();
+    if sim.0.job.records_events {
+        sim.0.recording.start();
+    }
     let (body, own) = (CLAIMS[sim.0.job.claim].body, sim.clone());
     let claim = async move {
         if let Err(error) = own.with_real_tokio(body(own.clone())).await {

@@ -1,5 +1,6 @@
 //! What a run sends back.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,8 +8,11 @@ use seedbed_kernel::{NodeId, try_with};
 use serde::{Deserialize, Serialize};
 
 use super::Job;
+use super::blame::Blame;
 use super::evidence::Evidence;
+use super::recording::Recorded;
 use crate::plan::Plan;
+use crate::probe::Sighting;
 use crate::{Error, Sim, platform};
 
 /// The platform, and not the claim, is at fault.
@@ -29,6 +33,16 @@ pub(crate) struct RunReport {
     pub(crate) log: String,
     /// Files to write on the host.
     pub(crate) exports: Vec<(PathBuf, String)>,
+    /// If the job records them.
+    pub(crate) events: Vec<Recorded>,
+    /// For each load of a failed run: the requests begun in each second, and how many succeeded.
+    pub(crate) goodput: Vec<Vec<[u64; 2]>>,
+    /// What the probes showed, if the job wants the plan.
+    pub(crate) sightings: BTreeMap<u64, Sighting>,
+    /// For each planned fault of a failed run that has a rate, by place: the chances that it took.
+    pub(crate) hits: BTreeMap<usize, Vec<u64>>,
+    /// For a case of an exhaustive search: how many answers each of its further choices had.
+    pub(crate) open_choices: Option<Vec<u64>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +60,7 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     pub(crate) node: Option<String>,
     pub(crate) time: Option<Duration>,
+    pub(crate) blame: Blame,
 }
 
 impl Failure {
@@ -58,6 +73,7 @@ impl Failure {
             message: message.into(),
             node: None,
             time,
+            blame: Blame::System,
         }
     }
 
@@ -84,6 +100,13 @@ impl Failure {
         self
     }
 
+    fn blamed(self, has_nodes: bool) -> Self {
+        Self {
+            blame: Blame::of(&self, has_nodes),
+            ..self
+        }
+    }
+
     pub(crate) fn is(&self, name: &str) -> bool {
         self.names.iter().any(|own| own == name)
     }
@@ -102,7 +125,7 @@ impl RunReport {
     /// For a run that could not report for itself.
     pub(crate) fn lost(job: &Job, failure: Failure) -> Self {
         Self {
-            failure: Some(failure),
+            failure: Some(failure.blamed(false)),
             drawn: job.plan.clone(),
             ..Self::default()
         }
@@ -114,10 +137,19 @@ impl Sim {
         let (state, failed) = (&self.0, failure.is_some());
         let mut evidence = state.evidence.take();
         evidence.runs = 1;
-        evidence.uncontrolled = platform::uncontrolled().map(Into::into);
+        evidence.uncontrolled = platform::uncontrolled()
+            .map(Into::into)
+            .or(evidence.uncontrolled);
         state.faults.tally(&mut evidence);
-        let mut steps = Vec::new();
+        // A crash may have come while these were borrowed.
+        let has_nodes = state
+            .machines
+            .try_borrow()
+            .map_or(true, |machines| !machines.is_empty());
+        let (mut steps, mut goodput, mut hits) = (Vec::new(), Vec::new(), BTreeMap::new());
         if failed {
+            goodput.extend(state.loads.take().iter().map(|load| load.by_second()));
+            hits = state.faults.hits();
             steps = state.steps.take();
             steps.extend(
                 state
@@ -130,7 +162,7 @@ impl Sim {
         }
         RunReport {
             trace: try_with(|kernel| kernel.trace_hash()).unwrap_or(0),
-            failure,
+            failure: failure.map(|failure| failure.blamed(has_nodes)),
             evidence,
             drawn: if failed || state.job.wants_plan {
                 state.drawn.take()
@@ -140,6 +172,11 @@ impl Sim {
             steps,
             log: state.log.take(failed),
             exports: state.exports.take(),
+            events: state.recording.take(),
+            goodput,
+            sightings: state.probes.sightings(),
+            hits,
+            open_choices: try_with(|kernel| kernel.open_choices()).flatten(),
         }
     }
 }

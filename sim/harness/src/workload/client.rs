@@ -10,7 +10,7 @@ use seedbed_kernel::{EventKind, NodeId, hash_bytes, with};
 
 use super::IntoOutcome;
 use crate::Sim;
-use crate::fault::inject::Injection;
+use crate::phase::Placed;
 use crate::platform::{HAS_SHIM, aside};
 use crate::run::report::Step;
 use crate::time::{Instant, sleep, timeout};
@@ -27,14 +27,14 @@ pub(super) struct Clients<C, Op, Ret, Call> {
     pub(super) timeout: Duration,
     pub(super) retries: u32,
     pub(super) start: Instant,
-    pub(super) faults: Rc<[Rc<Injection>]>,
+    pub(super) faults: Placed,
 }
 
 /// Counts an operation as in flight, until it ends or its client is dropped.
-struct InFlight<'a>(&'a Sim);
+pub(super) struct InFlight<'a>(&'a Sim);
 
 impl<'a> InFlight<'a> {
-    fn new(sim: &'a Sim) -> Self {
+    pub(super) fn new(sim: &'a Sim) -> Self {
         sim.0.operations_begun.update(|count| count + 1);
         sim.0.operations_in_flight.update(|count| count + 1);
         Self(sim)
@@ -92,7 +92,7 @@ where
         };
         trace(format_args!("#{index} process {process} gets {outcome:?}"));
         let is_unknown = outcome.is_unknown();
-        let under_faults = self.faults.iter().any(|fault| fault.has_begun());
+        let under_faults = self.faults.borrow().iter().any(|fault| fault.has_begun());
         self.sim
             .0
             .evidence

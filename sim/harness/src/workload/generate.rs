@@ -1,23 +1,86 @@
 //! Drawing a workload's operations, and shrinking one of them.
 
+use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::time::Duration;
 
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde::Serialize;
 
+use super::Options;
 use crate::dice::Dice;
 use crate::plan::Operation;
 
+/// How often an operation is drawn again, in search of a kind that its run favours.
+const REDRAWS: usize = 12;
+/// The share, in eighths, of its operations that a kind keeps.
+const KEPT_EIGHTHS: [u64; 4] = [0, 1, 8, 8];
+
+pub(super) fn draw<S: Strategy<Value: Serialize>>(
+    dice: &mut Dice,
+    strategy: &S,
+    options: &Options,
+    uniform: bool,
+) -> Result<Vec<Operation>, String> {
+    let burst_in_eight = if uniform { 0 } else { dice.pick(&[0, 2, 4, 6]) };
+    let mut operations = schedule(dice, options, burst_in_eight);
+    if !uniform && dice.one_in(2) {
+        favour_some_kinds(dice, &mut operations, strategy)?;
+    }
+    filled(operations, strategy)
+}
+
+/// Swarm testing: with pops left out a queue grows long, which an even mix almost never makes it.
+fn favour_some_kinds<S: Strategy<Value: Serialize>>(
+    dice: &mut Dice,
+    operations: &mut [Operation],
+    strategy: &S,
+) -> Result<(), String> {
+    let draw_kind = |operation: &mut Operation| fill(operation, strategy).map(|value| kind(&value));
+    let kinds: Vec<String> = operations
+        .iter_mut()
+        .map(draw_kind)
+        .collect::<Result<_, _>>()?;
+    let mut kept = BTreeMap::from_iter(kinds.iter().map(|kind| (kind.clone(), 0)));
+    kept.values_mut()
+        .for_each(|eighths| *eighths = dice.pick(&KEPT_EIGHTHS));
+    kept.insert(dice.pick(&kinds), 8);
+    for (operation, mut kind) in operations.iter_mut().zip(kinds) {
+        for _ in 0..REDRAWS {
+            if kept
+                .get(&kind)
+                .is_none_or(|eighths| dice.below(8) < *eighths)
+            {
+                break;
+            }
+            operation.seed = dice.seed();
+            kind = draw_kind(operation)?;
+        }
+    }
+    Ok(())
+}
+
+/// The first capitalized word of its `Debug` form outside a string: for an enum, the variant.
+fn kind(operation: &impl Debug) -> String {
+    let text = format!("{operation:?}");
+    let before_strings = text.split(['"', '\'']).next().unwrap_or_default();
+    let mut words = before_strings.split(|letter: char| !letter.is_alphanumeric());
+    words
+        .find(|word| word.starts_with(char::is_uppercase))
+        .unwrap_or_default()
+        .into()
+}
+
 /// The operations' times and clients, without their values. Some come in bursts, so that they
 /// overlap however quick the system is.
-pub(super) fn schedule(
-    dice: &mut Dice,
-    count: usize,
-    clients: usize,
-    duration: Duration,
-) -> Vec<Operation> {
-    let burst_in_eight = [0, 2, 4, 6][dice.below(4) as usize];
+fn schedule(dice: &mut Dice, options: &Options, burst_in_eight: u64) -> Vec<Operation> {
+    let &Options {
+        operations: count,
+        clients,
+        duration,
+        ..
+    } = options;
     let mut at = Duration::ZERO;
     let mut operations = Vec::new();
     for place in 0..count {
@@ -27,8 +90,7 @@ pub(super) fn schedule(
             dice.within(duration)
         };
         let client = dice.below(clients as u64) as usize;
-        // Short enough for any JSON reader.
-        let seed = dice.below(1 << 53);
+        let seed = dice.seed();
         operations.push(Operation {
             at,
             client,
@@ -41,14 +103,25 @@ pub(super) fn schedule(
     operations
 }
 
-/// Fills in a missing value, and cuts `shrinks` down to the steps that the value could take.
-pub(super) fn fill<S: Strategy<Value: Serialize>>(
+/// Generates the values that are missing.
+pub(super) fn filled<S: Strategy<Value: Serialize>>(
+    mut operations: Vec<Operation>,
+    strategy: &S,
+) -> Result<Vec<Operation>, String> {
+    for operation in operations
+        .iter_mut()
+        .filter(|operation| operation.value.is_none())
+    {
+        fill(operation, strategy)?;
+    }
+    Ok(operations)
+}
+
+/// Generates the value, and cuts `shrinks` down to the steps that it could take.
+fn fill<S: Strategy<Value: Serialize>>(
     operation: &mut Operation,
     strategy: &S,
-) -> Result<(), String> {
-    if operation.value.is_some() {
-        return Ok(());
-    }
+) -> Result<S::Value, String> {
     let key = [operation.seed.to_le_bytes(); 4];
     let config = Config {
         failure_persistence: None,
@@ -69,8 +142,21 @@ pub(super) fn fill<S: Strategy<Value: Serialize>>(
         }
     });
     operation.shrinks = taken.map(char::from).collect();
-    let value = serde_json::value::to_raw_value(&tree.current());
+    let current = tree.current();
+    let value = serde_json::value::to_raw_value(&current);
     operation.value =
         Some(value.map_err(|error| format!("an operation cannot be saved as JSON: {error}"))?);
-    Ok(())
+    Ok(current)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_is_the_variant_and_never_data() {
+        assert_eq!(kind(&(3, Some(4))), "Some");
+        assert_eq!(kind(&[Ok::<u8, ()>(1)]), "Ok");
+        assert_eq!(kind(&("Alice", 'B', 7)), "");
+    }
 }

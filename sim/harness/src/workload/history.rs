@@ -83,14 +83,19 @@ impl<Op, Ret> History<Op, Ret> {
         })
     }
 
+    pub(super) fn count_as_checked(&self) {
+        self.sim.0.evidence.borrow_mut().histories_checked +=
+            u64::from(!self.was_checked.replace(true));
+    }
+
     pub(crate) fn judge<State>(
         &self,
         checker: &impl Checker<Op, Ret, State>,
         replicas: &[Replica<State>],
     ) -> Result {
         let reports = aside(|| checker.check(&self.entries, replicas));
-        if !reports.is_empty() && !self.was_checked.replace(true) {
-            self.sim.0.evidence.borrow_mut().histories_checked += 1;
+        if !reports.is_empty() {
+            self.count_as_checked();
         }
         let Some(failure) = aside(|| self.sim.weigh(&reports)) else {
             return Ok(());

@@ -2,8 +2,10 @@
 
 mod blocking;
 mod client;
+mod compare;
 mod generate;
 pub(crate) mod history;
+pub(crate) mod load;
 
 use std::fmt::{self, Debug};
 use std::rc::Rc;
@@ -154,7 +156,7 @@ where
             sim,
             strategy,
             make,
-            options,
+            mut options,
         } = self;
         if options.clients == 0 || options.operations == 0 {
             return Err(Error::misuse(
@@ -164,16 +166,13 @@ where
         sim.0.evidence.borrow_mut().workloads_with_faults += u64::from(options.faults.is_some());
         let mut is_pinned = false;
         let (phase, operations) =
-            sim.begin_phase(options.faults, options.duration, |dice, pinned| {
+            sim.begin_phase(options.faults.take(), options.duration, |dice, pinned| {
                 is_pinned = pinned.is_some();
-                let mut operations = pinned.unwrap_or_else(|| {
-                    generate::schedule(dice, options.operations, options.clients, options.duration)
-                });
-                operations
-                    .iter_mut()
-                    .try_for_each(|operation| generate::fill(operation, &strategy))
-                    .map_err(Error::misuse)?;
-                Ok(operations)
+                let operations = match pinned {
+                    Some(pinned) => generate::filled(pinned, &strategy),
+                    None => generate::draw(dice, &strategy, &options, sim.0.job.plan.uniform),
+                };
+                operations.map_err(Error::misuse)
             })?;
 
         let mut queues = vec![Vec::new(); options.clients];

@@ -117,7 +117,7 @@ impl Kernel {
             .collect();
         let struck = rates
             .into_iter()
-            .find(|(_, rate)| self.chance(node, purpose, *rate));
+            .find(|(id, rate)| self.world.hits(*id, node, purpose, *rate));
         struck.map(|(id, _)| self.land(id)).is_some()
     }
 

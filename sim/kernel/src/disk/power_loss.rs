@@ -11,7 +11,7 @@ use std::rc::Rc;
 use super::content::{Change, Content, Image, SECTOR, Sector};
 use super::inode::Inode;
 use crate::world::World;
-use crate::{EventKind, Kernel, NodeId, Purpose};
+use crate::{Cost, EventKind, Kernel, NodeId, Purpose};
 
 const POWER_LOSS: Purpose = Purpose::named("disk.power-loss");
 
@@ -36,7 +36,8 @@ struct Outage<'a> {
 
 impl Outage<'_> {
     fn choose(&mut self, n: usize) -> usize {
-        self.world.choose(self.node, POWER_LOSS, n as u64) as usize
+        let scripted = self.world.scripted(n as u64, Cost::Free);
+        scripted.unwrap_or_else(|| self.world.choose(self.node, POWER_LOSS, n as u64)) as usize
     }
 
     fn fate(&mut self) -> Fate {
@@ -54,6 +55,14 @@ impl Outage<'_> {
         }
     }
 
+    /// A number of changes after which the file had one of its sizes.
+    fn last_of_a_size(&mut self, mut size: u64, changes: &[Change]) -> usize {
+        let resizes = |place: &usize| std::mem::replace(&mut size, changes[*place].size) != size;
+        let mut counts: Vec<usize> = (0..changes.len()).filter(resizes).collect();
+        counts.push(changes.len());
+        counts[counts.len() - 1 - self.choose(counts.len())]
+    }
+
     /// Decides what is durable of a file, and says whether that is less than was written.
     fn strike_file(&mut self, content: &mut Content) -> bool {
         let mut changes = content.take_pending(content.mark());
@@ -61,7 +70,10 @@ impl Outage<'_> {
             return false;
         }
         let (fate, count) = (self.fate(), changes.len());
-        let written = self.written(fate, count);
+        let written = match fate {
+            Fate::Scattered => self.last_of_a_size(content.durable.size, &changes),
+            _ => self.written(fate, count),
+        };
         let image = &mut content.durable;
         if fate == Fate::Scattered {
             self.scatter(image, changes, written);
@@ -106,6 +118,7 @@ impl Outage<'_> {
                 versions.entry(index).or_default().push(data);
             }
         }
+        versions.retain(|index, _| index * SECTOR < size);
         self.write_any(image, versions);
         image.cut(size);
     }
@@ -168,16 +181,17 @@ impl Kernel {
             overall: None,
             tears_bytes,
         };
-        outage.overall = [Some(Fate::Kept), Some(Fate::Lost), None, None][outage.choose(4)];
+        // A script is offered every state, and scattering can give each of them.
+        outage.overall = match outage.world.script {
+            Some(_) => Some(Fate::Scattered),
+            None => [Some(Fate::Kept), Some(Fate::Lost), None, None][outage.choose(4)],
+        };
 
         let fate = outage.fate();
-        let written = outage.written(fate, journal.len());
-        let names = journal.settle(|place| {
-            if fate == Fate::Scattered {
-                outage.choose(2) == 0
-            } else {
-                place < written
-            }
+        let written = (fate != Fate::Scattered).then(|| outage.written(fate, journal.len()));
+        let names = journal.settle(|place| match written {
+            Some(written) => place < written,
+            None => outage.choose(2) == 0,
         });
         reread_directories(&root);
         let mut files = 0;

@@ -144,12 +144,14 @@ impl Kernel {
             .filter(|active| active.is_on(from, to))
         {
             let added = match active.fault {
-                NetFault::Loss { rate, .. } if world.chance(from, LOSS, rate) => {
+                NetFault::Loss { rate, .. } if world.hits(active.id, from, LOSS, rate) => {
                     world.faults.land(active.id);
                     return None;
                 }
                 NetFault::Latency { extra, .. } => extra.draw(world, from, DELAY),
-                NetFault::Reordering { rate, by, .. } if world.chance(from, REORDERING, rate) => {
+                NetFault::Reordering { rate, by, .. }
+                    if world.hits(active.id, from, REORDERING, rate) =>
+                {
                     world.between(from, REORDERING, by / 2, by)
                 }
                 NetFault::Bandwidth {
@@ -179,7 +181,7 @@ impl Kernel {
         {
             if let (NetFault::Duplication { rate, .. }, Cargo::Datagram(_)) =
                 (&active.fault, &packet.cargo)
-                && world.chance(packet.from, DUPLICATION, *rate)
+                && world.hits(active.id, packet.from, DUPLICATION, *rate)
             {
                 world.faults.land(active.id);
                 let later = self.net.wire.latency.draw(world, packet.from, DUPLICATION);
@@ -199,7 +201,7 @@ impl Kernel {
         let world = &mut self.world;
         let active = self.net.faults.iter().find(|active| {
             matches!(&active.fault, NetFault::Corruption { links, rate }
-                if len > 0 && links.include(from, to) && world.chance(from, CORRUPTION, *rate))
+                if len > 0 && links.include(from, to) && world.hits(active.id, from, CORRUPTION, *rate))
         })?;
         world.faults.land(active.id);
         let bit = world.choose(from, CORRUPTION, len as u64 * 8);

@@ -1,0 +1,55 @@
+//! The background work that nodes have declared.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use seedbed_kernel::{NodeId, Process, with};
+
+use crate::{Node, Sim};
+
+#[derive(Default)]
+pub(crate) struct Work {
+    pending: RefCell<BTreeMap<u64, (Process, &'static str)>>,
+    /// What each node last began, and when.
+    latest: RefCell<BTreeMap<NodeId, (&'static str, Duration)>>,
+    tickets: Cell<u64>,
+}
+
+impl Work {
+    pub(super) fn end(&self, ticket: u64) {
+        self.pending.borrow_mut().remove(&ticket);
+    }
+
+    /// Work that `node` has pending, or has begun after `since`.
+    pub(crate) fn on(&self, node: Node, since: Duration) -> Option<&'static str> {
+        let life =
+            with(|kernel| Some(kernel.process(node.id)).filter(|life| kernel.is_alive(*life)));
+        let pending = self.pending.borrow();
+        let pending = pending.values().find(|(owner, _)| Some(*owner) == life);
+        let begun = self.latest.borrow().get(&node.id).copied();
+        let begun = begun.filter(|(_, at)| *at > since);
+        pending
+            .map(|(_, name)| *name)
+            .or(begun.map(|(name, _)| name))
+    }
+}
+
+impl Sim {
+    pub(super) fn begin_work(&self, name: &'static str) -> u64 {
+        let (work, owner) = (&self.0.probes.work, with(|kernel| kernel.current_process()));
+        work.tickets.update(|tickets| tickets + 1);
+        work.pending
+            .borrow_mut()
+            .insert(work.tickets.get(), (owner, name));
+        work.latest
+            .borrow_mut()
+            .insert(owner.node, (name, self.elapsed()));
+        self.0
+            .evidence
+            .borrow_mut()
+            .declared_work
+            .insert(name.into());
+        work.tickets.get()
+    }
+}
