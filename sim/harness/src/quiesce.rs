@@ -220,7 +220,14 @@ impl<State> Debug for Quiesce<'_, State> {
     }
 }
 
-/// The state of each node after the system settled.
+/// The state of each node after the system settled. Only [`Sim::quiesce`] makes one, so a state
+/// that was read earlier cannot be passed off as final:
+///
+/// ```compile_fail,E0451
+/// # fn claim(early: Vec<seedbed::check::Replica<u64>>) {
+/// let settled = seedbed::Settled { replicas: early, operations_begun: u64::MAX };
+/// # }
+/// ```
 #[derive(Debug)]
 pub struct Settled<State> {
     replicas: Vec<Replica<State>>,

@@ -6,8 +6,12 @@ use seedbed::{Claim, Status, Verdict};
 use tempfile::TempDir;
 
 mod determinism;
+mod exhaustive;
 mod failures;
+mod hollow;
+mod load;
 mod minimizing;
+mod probes;
 mod process_nodes;
 mod repros;
 mod store;

@@ -92,7 +92,14 @@ pub(crate) fn drive(run: &mut Run, sim: &Sim) -> Option<Failure> {
     }
     let (body, own) = (CLAIMS[sim.0.job.claim].body, sim.clone());
     let claim = async move {
-        if let Err(error) = own.with_real_tokio(body(own.clone())).await {
+        let whole = async {
+            if own.0.job.plan.case.is_some() {
+                // Lets real tokio's thread park first, or its start would multiply the cases.
+                crate::time::sleep(Duration::from_micros(1)).await;
+            }
+            body(own.clone()).await
+        };
+        if let Err(error) = own.with_real_tokio(whole).await {
             own.fail(error.into());
         }
         seedbed_kernel::halt(Halt::Requested);

@@ -78,7 +78,7 @@ impl Failure {
     }
 
     pub(crate) fn environment(message: impl Into<String>) -> Self {
-        Self::new(ENVIRONMENT, message)
+        Self::new(ENVIRONMENT, message).blamed(false)
     }
 
     pub(crate) fn on(self, node: NodeId) -> Self {

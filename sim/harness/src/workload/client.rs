@@ -110,8 +110,8 @@ where
         let recorder = self.recorder.clone();
         let describe = move || {
             let history = recorder.history();
-            let steps = history.iter().enumerate().map(|(index, entry)| {
-                let mut words = format!("#{index} {entry}");
+            let steps = history.iter().map(|entry| {
+                let mut words = entry.to_string();
                 if let Outcome::Failed(reason) | Outcome::Unknown(reason) = &entry.outcome {
                     words += &format!(": {reason}");
                 }

@@ -25,7 +25,15 @@ use history::History;
 
 /// What a client's call may return: an [`Outcome`], or a `Result` of one.
 ///
-/// An error is recorded as unknown, as it does not say that nothing happened.
+/// An error is recorded as unknown, as it does not say that nothing happened. So a call
+/// cannot return a plain `Result`, whose `Err` might be taken to mean that:
+///
+/// ```compile_fail,E0277
+/// # async fn claim(sim: seedbed::Sim) {
+/// let call = async |_: &mut (), _: u8| std::io::Result::Ok(());
+/// sim.workload(0..9u8).run(call).await;
+/// # }
+/// ```
 pub trait IntoOutcome {
     /// What an acknowledged operation returns.
     type Ret;
