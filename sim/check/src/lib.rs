@@ -19,6 +19,7 @@ pub mod model;
 pub mod op;
 mod recorder;
 mod report;
+mod witness;
 pub mod workload;
 
 pub use budget::Budget;
@@ -46,3 +47,4 @@ pub use linearizable::Linearizable;
 pub use linearizable::model::{Effect, Model};
 pub use recorder::{Pending, Recorder, Stamp};
 pub use report::{BadInput, Dependency, Report, Tally, Verdict, Violation};
+pub use witness::{Witness, Witnessed};

@@ -2,19 +2,19 @@
 
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use seedbed_check::file::{Check, Checked, Error, ModelName, Value};
 use seedbed_check::{Bank, Budget, Isolation, Report, Verdict};
 use serde_json::{Value as Json, json};
 
+use crate::output::{JSON_VERSION, Output};
 use crate::status::Status;
-
-/// The version of the JSON that `--json` prints.
-const JSON_VERSION: u32 = 1;
+use crate::{folder, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,9 +59,9 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", default_value = "4GiB")]
     memory_limit: ByteSize,
 
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    /// Also write an HTML page that draws the witness
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
 }
 
 fn listing(intro: &str, names: &[impl ToString]) -> String {
@@ -115,13 +115,9 @@ impl Args {
     }
 }
 
-pub fn run(args: &Args) -> Status {
+pub fn run(args: &Args, output: Output) -> Result<Status> {
     if let Some(flag) = args.idle_flag() {
-        return refuse(
-            args,
-            &format!("{flag} does not apply to the model {}", args.model),
-            None,
-        );
+        bail!("{flag} does not apply to the model {}", args.model);
     }
     let (name, checked) = if args.file == Path::new("-") {
         (
@@ -136,36 +132,17 @@ pub fn run(args: &Args) -> Status {
         )
     };
     let checked = match checked {
+        Err(error @ Error::Input { .. }) => return Err(error).context(name),
+        Err(error) => bail!("cannot read {name}: {error}"),
         Ok(checked) => checked,
-        Err(error @ Error::Input { line, .. }) => {
-            return refuse(args, &format!("{name}: {error}"), Some(line));
-        }
-        Err(error) => return refuse(args, &format!("cannot read {name}: {error}"), None),
     };
-    print(&if args.json {
-        as_json(args, &checked).to_string()
-    } else {
-        as_text(&checked)
-    });
-    conclusion(checked.verdict()).1
-}
-
-fn refuse(args: &Args, message: &str, line: Option<u64>) -> Status {
-    eprintln!("error: {message}");
-    if args.json {
-        print(&json!({ "version": JSON_VERSION, "error": message, "line": line }).to_string());
+    let json = as_json(args, &checked);
+    if let Some(path) = &args.report {
+        folder::spare(&args.file, path)?;
+        folder::replace(path, render::html::history(&name, &json, &checked.lines)?)?;
     }
-    Status::BadInput
-}
-
-/// A reader that has gone, as after `| head`, changes nothing about the verdict.
-fn print(text: &str) {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            eprintln!("error: cannot print the result: {error}")
-        }
-        _ => {}
-    }
+    output.result(&as_text(&checked), &json);
+    Ok(conclusion(checked.verdict()).1)
 }
 
 fn conclusion(verdict: &Verdict) -> (&'static str, Status) {
@@ -212,6 +189,7 @@ fn as_json(args: &Args, checked: &Checked) -> Json {
         "verdict": conclusion(checked.verdict()).0,
         "anomalies": checked.anomalies(),
         "operations": checked.operations,
+        "witnesses": checked.witnesses,
         "reports": checked.reports.iter().map(|report| report_json(report, checked)).collect::<Json>(),
     })
 }

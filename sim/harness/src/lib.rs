@@ -72,6 +72,10 @@ pub use seedbed_check::Outcome;
 pub use seedbed_macros::{claim, test};
 pub use seedbed_runtime::{fs, net, signal, task, time};
 
+/// For `cargo seedbed` alone.
+#[doc(hidden)]
+pub use claim::sweep as __sweep;
+
 /// For the macros alone.
 #[doc(hidden)]
 pub mod __private {

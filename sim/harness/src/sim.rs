@@ -21,6 +21,7 @@ use crate::run::evidence::Evidence;
 use crate::run::log::Log;
 use crate::run::recording::Recording;
 use crate::run::report::{Failure, STALE_PLAN, Step};
+use crate::run::timeline::Timeline;
 use crate::workload::load::Requests;
 
 /// The simulated world of one run. Clones are cheap and share it.
@@ -45,6 +46,7 @@ pub(crate) struct State {
     pub(crate) failure: RefCell<Option<Failure>>,
     pub(crate) log: Log,
     pub(crate) recording: Recording,
+    pub(crate) timeline: Timeline,
     pub(crate) probes: Probes,
     pub(crate) loads: RefCell<Vec<Rc<Requests>>>,
     /// Told whenever a node starts or stops, or a fault moves on.
@@ -58,9 +60,11 @@ pub(crate) struct State {
 
 impl Sim {
     pub(crate) fn new(job: Job) -> Self {
+        let timeline = Timeline::around(job.timeline_around);
         Self(Rc::new(State {
             drawn: RefCell::new(aside(|| job.plan.before_drawing())),
-            log: Log::new(job.log_filter.is_some()),
+            log: Log::new(job.log_filter.is_some(), timeline.clone()),
+            timeline,
             job,
             machines: RefCell::default(),
             faults: Injections::default(),

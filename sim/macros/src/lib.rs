@@ -80,6 +80,7 @@ fn expand(
     let argument = sig.inputs.first().map(|_| quote!(_sim));
     let mut body = sig.clone();
     body.ident = syn::Ident::new("__claim", name.span());
+    let label_end = if is_test { "test\0" } else { "claim\0" };
     let claim = quote! {
         #body #block
 
@@ -92,6 +93,13 @@ fn expand(
             binary: ::core::option_env!("CARGO_BIN_NAME"),
             is_test: #is_test,
             is_debug: ::core::cfg!(debug_assertions),
+            label: ::core::concat!(
+                "\0seedbed-claim\0",
+                ::core::env!("CARGO_PKG_NAME"), "\0",
+                ::core::env!("CARGO_MANIFEST_DIR"), "\0",
+                ::core::module_path!(), "::", ::core::stringify!(#name), "\0",
+                #label_end,
+            ),
             body: |_sim| #seedbed::__private::erase(__claim(#argument)),
         };
         __DECLARED.claim() #(.#methods(#values))*

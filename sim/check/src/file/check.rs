@@ -14,7 +14,7 @@ use crate::op::{Keyed, Step};
 use crate::{
     Bank, Budget, Checker, Comments, Counter, Guarantee, History, Invariant, Isolation, Lease,
     Linearizable, ListAppend, LogPrefix, LongFork, PerKey, Report, RwRegister, Session, Set,
-    SetFull, Tally, UniqueIds, Verdict,
+    SetFull, Tally, UniqueIds, Verdict, Witness,
 };
 
 /// How to judge a history file. A setting that the model does not have is ignored.
@@ -38,6 +38,8 @@ pub struct Checked {
     pub reports: Vec<Report>,
     /// The line of the invocation, for each entry that a violation involves.
     pub lines: BTreeMap<usize, u64>,
+    /// Every report's violations, each with its operations.
+    pub witnesses: Vec<Witness>,
 }
 
 impl Checked {
@@ -296,7 +298,7 @@ impl Job {
                 .flat_map(|checker| history.check(checker))
                 .collect()
         } else {
-            let keyed = history.entries.into_iter().map(|entry| {
+            let keyed = history.iter().map(|entry| {
                 let key = keys.get(entry.index).cloned().unwrap_or_default();
                 entry.restated(
                     Keyed {
@@ -327,15 +329,15 @@ impl Job {
                 ));
             }
         }
-        let involved = reports
-            .iter()
-            .flat_map(Report::violations)
-            .flat_map(|violation| &violation.entries);
+        let violations = || reports.iter().flat_map(Report::violations);
+        let involved = violations().flat_map(|violation| &violation.entries);
+        let witnesses = violations().map(|found| history.witness(found)).collect();
         let lines = involved.map(|&entry| (entry, lines[entry][0])).collect();
         Ok(Checked {
             operations,
             reports,
             lines,
+            witnesses,
         })
     }
 }

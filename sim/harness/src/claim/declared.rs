@@ -23,6 +23,8 @@ pub struct Declared {
     pub is_test: bool,
     /// Whether it was built with debug assertions.
     pub is_debug: bool,
+    /// For `cargo seedbed`, which finds claims by looking for these in the executable.
+    pub label: &'static str,
     /// Begins one run.
     pub body: fn(Sim) -> LocalBoxFuture<'static, Result>,
 }

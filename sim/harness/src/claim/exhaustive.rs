@@ -93,6 +93,17 @@ fn bounds(case: &Case, shard: (u64, u64)) -> String {
 
 type Departures = Vec<(u64, u64)>;
 
+/// Each way to depart once more than `parent`, whose further choices had `open` answers.
+pub(super) fn further(
+    parent: &[(u64, u64)],
+    open: Vec<u64>,
+) -> impl Iterator<Item = (u64, u64)> + Clone + use<> {
+    let first = parent.last().map_or(0, |(choice, _)| choice + 1);
+    (first..)
+        .zip(open)
+        .flat_map(|(choice, answers)| (1..answers).map(move |answer| (choice, answer)))
+}
+
 /// The cases that are known and not yet tried.
 #[derive(Default)]
 struct Frontier {
@@ -108,11 +119,8 @@ impl Frontier {
         open: Vec<u64>,
         wanted: impl Fn(u64) -> bool + Clone + Send + 'static,
     ) {
-        let first = parent.last().map_or(0, |(choice, _)| choice + 1);
-        let further = (first..)
-            .zip(open)
-            .flat_map(|(choice, answers)| (1..answers).map(move |answer| (choice, answer)));
-        let further = further.zip(0..).filter(move |(_, number)| wanted(*number));
+        let further = further(&parent, open).zip(0..);
+        let further = further.filter(move |(_, number)| wanted(*number));
         self.size += further.clone().count() as u64;
         self.families.push_back(Box::new(
             further.map(move |(last, _)| [&parent[..], &[last]].concat()),

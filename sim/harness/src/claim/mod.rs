@@ -12,6 +12,7 @@ mod replay;
 mod repro;
 mod runner;
 pub(crate) mod search;
+pub mod sweep;
 mod tally;
 mod variables;
 pub(crate) mod verdict;
@@ -132,6 +133,7 @@ impl Claim {
 
     /// Replays the saved repros, tries the seeds on all cores, and prints the verdict.
     pub fn run(self) -> Verdict {
+        sweep::serve::if_asked(&self);
         let verdict = Variables::read().and_then(|variables| self.judge(variables));
         let verdict = verdict.unwrap_or_else(|mistake| self.verdict(Status::BadInput, mistake));
         verdict.print();

@@ -34,7 +34,8 @@ pub(super) struct Repro {
     pub(super) plan: Plan,
 }
 
-pub(super) fn save(claim: &Claim, violation: &str, report: &RunReport) -> io::Result<PathBuf> {
+/// The name and the text of a repro's file.
+pub(super) fn file(claim: &Claim, violation: &str, report: &RunReport) -> (String, String) {
     let repro = Repro {
         format: FORMAT.into(),
         version: VERSION,
@@ -53,14 +54,18 @@ pub(super) fn save(claim: &Claim, violation: &str, report: &RunReport) -> io::Re
     };
     let stem = format!("{}.{violation}", repro.claim.replace("::", "."));
     let stem: String = stem.chars().map(plain).take(MAX_STEM_CHARS).collect();
-    let path = claim
-        .regressions
-        .join(format!("{stem}.{}.json", repro.trace));
+    let text = serde_json::to_string_pretty(&repro).expect("a repro is plain data");
+    (format!("{stem}.{}.json", repro.trace), text + "\n")
+}
+
+pub(super) fn save(claim: &Claim, violation: &str, report: &RunReport) -> io::Result<PathBuf> {
+    let (name, text) = file(claim, violation, report);
+    let path = claim.regressions.join(name);
     std::fs::create_dir_all(&claim.regressions)?;
     // Renamed into place, as other tests are reading the folder.
     let mut file = tempfile::Builder::new()
         .make_in(&claim.regressions, |path| std::fs::File::create_new(path))?;
-    writeln!(file, "{}", serde_json::to_string_pretty(&repro)?)?;
+    file.write_all(text.as_bytes())?;
     file.persist(&path)?;
     Ok(path)
 }

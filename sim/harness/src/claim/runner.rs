@@ -29,6 +29,10 @@ impl<'a> Runner<'a> {
         }
     }
 
+    pub(super) fn on_cores(self, cores: usize) -> Self {
+        Self { cores, ..self }
+    }
+
     /// The plan that this claim's search makes of a seed.
     pub(super) fn seeded(&self, seed: u64) -> Plan {
         Plan {
@@ -49,6 +53,7 @@ impl<'a> Runner<'a> {
             explains: false,
             records_events: false,
             fresh_from: None,
+            timeline_around: None,
         }
     }
 

@@ -10,7 +10,7 @@ use crate::run::evidence::{Evidence, count};
 use crate::run::report::{ENVIRONMENT, Failure, RunReport};
 
 /// One run in this many is repeated, to check that it is the same.
-const REPEAT_ONE_IN: usize = 20;
+pub(super) const REPEAT_ONE_IN: usize = 20;
 /// How many runs may fail in another way while the expected violation is looked for.
 const MOST_STRAYS: u64 = 50;
 /// A broken test, or one that spins, is not worth searching on.

@@ -10,7 +10,8 @@ use crate::Blame;
 use crate::run::report::Failure;
 
 /// How a claim came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
     /// Every run held, or the expected violation was found. Exit status 0.
@@ -79,6 +80,10 @@ impl Verdict {
     /// The repro of the failure, if there is one.
     pub fn repro(&self) -> Option<&Path> {
         self.repro.as_deref()
+    }
+
+    pub(super) fn words(&self) -> &str {
+        &self.words
     }
 
     pub(super) fn about(self, failure: &Failure) -> Self {

@@ -288,7 +288,9 @@ impl Sim {
                 format!("{} ({})", fault.target, names.join(", "))
             }
         };
-        self.note_step(format_args!("{}", fault.naming(&who)));
+        let (words, timeline) = (fault.naming(&who), &self.0.timeline);
+        self.note_step(format_args!("{words}"));
+        let band = timeline.strike(self.elapsed(), &nodes, fault.kind.name(), words);
         injection.nodes.replace(nodes.clone());
         injection.struck_at.set(Some(self.elapsed()));
         injection.stage.set(Stage::Striking);
@@ -301,6 +303,7 @@ impl Sim {
         ];
         let custom = self.begin_custom(injection, &nodes).await;
         if !kind.lasts() {
+            timeline.heal(band, self.elapsed());
             return;
         }
         self.advance(injection, Stage::Active);
@@ -313,6 +316,7 @@ impl Sim {
         if injection.unless_healed(lasting).await.is_none() {
             self.note_step(format_args!("heal the {} of {who}", kind.name()));
         }
+        timeline.heal(band, self.elapsed());
         drop(undo);
         custom.await;
     }

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use seedbed_kernel::{NodeId, Time, try_with};
 
+use super::timeline::Timeline;
+
 /// A failure shows this many of the last lines of output.
 const TAIL_LINES: usize = 12;
 /// With `RUST_LOG`, a run shows this many of its last lines.
@@ -20,6 +22,7 @@ pub(crate) struct Log(Arc<Mutex<Pages>>);
 #[derive(Default)]
 struct Pages {
     shows_all: bool,
+    timeline: Timeline,
     lines: VecDeque<String>,
     dropped: usize,
     /// Each node's output, and how much of it has been made into lines.
@@ -28,6 +31,7 @@ struct Pages {
 
 impl Pages {
     fn push(&mut self, time: Time, node: &str, text: fmt::Arguments<'_>) {
+        self.timeline.log(time.since_start(), node, text);
         if self.lines.len()
             == if self.shows_all {
                 ALL_LINES
@@ -44,9 +48,10 @@ impl Pages {
 }
 
 impl Log {
-    pub(crate) fn new(shows_all: bool) -> Self {
+    pub(crate) fn new(shows_all: bool, timeline: Timeline) -> Self {
         Self(Arc::new(Mutex::new(Pages {
             shows_all,
+            timeline,
             ..Pages::default()
         })))
     }

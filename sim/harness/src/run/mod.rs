@@ -8,6 +8,7 @@ pub(crate) mod log;
 pub(crate) mod recording;
 pub(crate) mod report;
 mod subscriber;
+pub(crate) mod timeline;
 
 use std::ops::ControlFlow;
 use std::rc::Rc;
@@ -40,6 +41,8 @@ pub(crate) struct Job {
     /// Pinned operations, faults and `buggify!` firings count only up to this time. Later ones are
     /// drawn from the seed of the plan's last branch.
     pub(crate) fresh_from: Option<Duration>,
+    /// Asks for a timeline of the events nearest to this time, in nanoseconds.
+    pub(crate) timeline_around: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -87,6 +90,7 @@ fn choices(plan: &Plan) -> ChoicePlan {
 pub(crate) fn drive(run: &mut Run, sim: &Sim) -> Option<Failure> {
     let _logging = subscriber::install(&sim.0.log, sim.0.job.log_filter.as_deref());
     crate::probe::install();
+    sim.0.timeline.start();
     if sim.0.job.records_events {
         sim.0.recording.start();
     }

@@ -11,6 +11,7 @@ use super::Job;
 use super::blame::Blame;
 use super::evidence::Evidence;
 use super::recording::Recorded;
+use super::timeline::Drawing;
 use crate::plan::Plan;
 use crate::probe::Sighting;
 use crate::{Error, Sim, platform};
@@ -35,6 +36,8 @@ pub(crate) struct RunReport {
     pub(crate) exports: Vec<(PathBuf, String)>,
     /// If the job records them.
     pub(crate) events: Vec<Recorded>,
+    /// If the job asks for a timeline.
+    pub(crate) drawing: Option<Drawing>,
     /// For each load of a failed run: the requests begun in each second, and how many succeeded.
     pub(crate) goodput: Vec<Vec<[u64; 2]>>,
     /// What the probes showed, if the job wants the plan.
@@ -173,6 +176,7 @@ impl Sim {
             log: state.log.take(failed),
             exports: state.exports.take(),
             events: state.recording.take(),
+            drawing: state.timeline.take(),
             goodput,
             sightings: state.probes.sightings(),
             hits,

@@ -107,7 +107,8 @@ where
     }
 
     pub(super) fn describe_on_failure(&self) {
-        let recorder = self.recorder.clone();
+        let (recorder, clients) = (self.recorder.clone(), self.count);
+        let timeline = self.sim.0.timeline.clone();
         let describe = move || {
             let history = recorder.history();
             let steps = history.iter().map(|entry| {
@@ -120,6 +121,7 @@ where
                     .as_ref()
                     .map(|completed| completed.time - entry.invoked.time);
                 words.extend(took.map(|took| format!(" [{took:.1?}]")));
+                timeline.operation(entry.process % clients, entry, &words);
                 Step {
                     time: entry.invoked.time,
                     words,

@@ -102,6 +102,8 @@ impl<Op, Ret> History<Op, Ret> {
         replicas: &[Replica<State>],
     ) -> Result {
         let reports = aside(|| checker.check(&self.entries, replicas));
+        let timeline = &self.sim.0.timeline;
+        timeline.judged(&self.entries, &reports, !replicas.is_empty());
         if !reports.is_empty() {
             self.count_as_checked();
         }

@@ -1,0 +1,163 @@
+//! Finds claims, and talks to the test binaries that hold them.
+
+mod binary;
+mod cargo;
+mod memory;
+pub mod worker;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+pub use binary::Binary;
+
+/// One `#[seedbed::test]` in one binary.
+#[derive(Clone)]
+pub struct Claim {
+    pub package: String,
+    pub package_dir: PathBuf,
+    /// Its path, with the crate's name first.
+    pub name: String,
+    pub is_ignored: bool,
+    pub binary: Arc<Binary>,
+}
+
+impl Claim {
+    /// What libtest calls it.
+    pub fn test_name(&self) -> &str {
+        test_name(&self.name)
+    }
+}
+
+fn test_name(claim: &str) -> &str {
+    claim.split_once("::").map_or(claim, |(_, path)| path)
+}
+
+/// Where claims come from.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where the claims are")]
+pub struct Source {
+    #[command(flatten)]
+    cargo: cargo::Flags,
+
+    /// Build nothing: use this test binary, or the folder that `list --bundle` wrote
+    #[arg(long, value_name = "PATH", conflicts_with = "building")]
+    binaries: Vec<PathBuf>,
+}
+
+/// Which claims to take.
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only claims whose names contain one of these
+    filter: Vec<String>,
+
+    /// Match a filter against the whole name, with or without the crate's
+    #[arg(long)]
+    exact: bool,
+
+    /// Leave out claims whose names contain this
+    #[arg(long, value_name = "FILTER")]
+    skip: Vec<String>,
+
+    /// Take ignored tests too
+    #[arg(long)]
+    include_ignored: bool,
+
+    #[command(flatten)]
+    pub source: Source,
+}
+
+impl Source {
+    /// The flags that give the same binaries again.
+    pub fn flags(&self) -> Vec<String> {
+        let binaries = self.binaries.iter();
+        let binaries = binaries.flat_map(|path| ["--binaries".into(), path.display().to_string()]);
+        self.cargo.words().into_iter().chain(binaries).collect()
+    }
+
+    fn claims(&self) -> Result<Vec<Claim>> {
+        let mut paths = Vec::new();
+        for path in &self.binaries {
+            paths.extend(files(path).with_context(|| format!("cannot read {}", path.display()))?);
+        }
+        if self.binaries.is_empty() {
+            paths = self.cargo.build()?;
+        }
+        let mut claims = Vec::new();
+        for path in paths {
+            let found = binary::claims_in(&path);
+            claims.extend(found.with_context(|| format!("cannot use {}", path.display()))?);
+        }
+        claims.retain(|claim| self.binaries.is_empty() || self.cargo.selects(&claim.package));
+        claims.sort_by(|a, b| (&a.package, &a.name).cmp(&(&b.package, &b.name)));
+        Ok(claims)
+    }
+
+    /// The claim that is called `name`, or else the only one whose name contains it.
+    pub fn one(&self, name: &str, is_exact: bool) -> Result<Claim> {
+        let mut claims = self.claims()?;
+        let is_named = |claim: &Claim| claim.name == name || claim.test_name() == name;
+        match is_exact || claims.iter().any(is_named) {
+            true => claims.retain(is_named),
+            false => claims.retain(|claim| claim.name.contains(name)),
+        }
+        let names = claims.iter();
+        let names = names.map(|claim| format!("{} in {}", claim.name, claim.package));
+        match &claims[..] {
+            [claim] => Ok(claim.clone()),
+            [] => bail!("no #[seedbed::test] is called {name:?}; `list` names them"),
+            _ => bail!(
+                "{name:?} could be {}; give the whole name, or -p",
+                names.collect::<Vec<_>>().join(" or ")
+            ),
+        }
+    }
+}
+
+fn files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    if !path.metadata()?.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let paths = path.read_dir()?.map(|entry| Ok(entry?.path()));
+    let paths = paths.collect::<std::io::Result<Vec<_>>>()?.into_iter();
+    Ok(paths.filter(|path| path.is_file()).collect())
+}
+
+impl Selection {
+    /// At least one claim, in the order of packages and names.
+    pub fn claims(&self) -> Result<Vec<Claim>> {
+        let mut claims = self.source.claims()?;
+        if claims.is_empty() {
+            bail!("found no #[seedbed::test]; name other packages with -p or --workspace");
+        }
+        claims.retain(|claim| self.takes(claim));
+        if claims.is_empty() {
+            bail!(
+                "no claim matches {:?}; `list --include-ignored` names them all",
+                self.filter
+            );
+        }
+        for pair in claims.windows(2) {
+            if (&pair[0].package, &pair[0].name) == (&pair[1].package, &pair[1].name) {
+                bail!(
+                    "{} is in both {} and {}; choose one, as with --lib or --bin",
+                    pair[0].name,
+                    pair[0].binary.path.display(),
+                    pair[1].binary.path.display()
+                );
+            }
+        }
+        Ok(claims)
+    }
+
+    fn takes(&self, claim: &Claim) -> bool {
+        let matches = |filter: &String| match self.exact {
+            true => claim.name == *filter || claim.test_name() == filter,
+            false => claim.name.contains(filter),
+        };
+        (self.filter.is_empty() || self.filter.iter().any(matches))
+            && !self.skip.iter().any(matches)
+            && (self.include_ignored || !claim.is_ignored)
+    }
+}

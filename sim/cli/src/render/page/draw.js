@@ -1,0 +1,67 @@
+// Drawing primitives. Text only ever goes in as text nodes.
+"use strict";
+
+/** @typedef {Record<string, string | number>} Attributes */
+/** @typedef {(value: number) => number} Scale */
+
+const LETTER_WIDTH = 6.6;
+
+/** @type {(parent: Element, tag: string, attributes: Attributes, text?: string) => SVGElement} */
+function shape(parent, tag, attributes, text) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  if (text !== undefined) element.textContent = text;
+  parent.append(element);
+  return element;
+}
+
+/** @type {(parent: Element, tag: string, text?: string) => HTMLElement} */
+function element(parent, tag, text = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
+}
+
+/** @type {(target: SVGElement, words: string) => void} */
+function tooltip(target, words) {
+  shape(target, "title", {}, words);
+}
+
+/** @type {(figure: Element, height: number, label: string) => [SVGElement, number]} */
+function canvas(figure, height, label) {
+  const width = Math.max(figure.clientWidth, 640);
+  figure.replaceChildren();
+  return [shape(figure, "svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label }), width];
+}
+
+/** @type {(from: number, to: number, left: number, right: number) => Scale} */
+function scale(from, to, left, right) {
+  return (value) => left + ((value - from) / (to - from || 1)) * (right - left);
+}
+
+/** @type {(words: string, width: number) => string} */
+function fitted(words, width) {
+  const most = Math.floor(width / LETTER_WIDTH);
+  return words.length <= most ? words : most < 3 ? "" : words.slice(0, most - 1) + "…";
+}
+
+/** @type {(nanos: number, digits?: number) => string} */
+function seconds(nanos, digits = 6) {
+  return `${(nanos / 1e9).toFixed(digits)} s`;
+}
+
+/** Round times between `from` and `to`, each with a rule from `top` down to its label.
+ * @type {(svg: Element, x: Scale, from: number, to: number, top: number, bottom: number) => void} */
+function timeAxis(svg, x, from, to, top, bottom) {
+  const rough = Math.max((to - from) / 10, 1);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+  const digits = Math.max(0, 9 - Math.floor(Math.log10(step)));
+  for (let time = Math.ceil(Math.max(from, 0) / step) * step; time <= to; time += step) {
+    shape(svg, "line", { class: "rule", x1: x(time), x2: x(time), y1: top, y2: bottom });
+    shape(svg, "text", { class: "tick", x: x(time), y: bottom + 13, "text-anchor": "middle" }, seconds(time, digits));
+  }
+}
+
+/** @type {(operation: {kind?: string, outcome?: string}) => string} */
+function outcomeClass({ kind, outcome }) {
+  return { ok: "ok", failed: "refused" }[kind ?? outcome ?? ""] ?? "unknown";
+}

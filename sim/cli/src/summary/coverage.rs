@@ -1,0 +1,81 @@
+//! How much of what was asked for has been run.
+
+use std::collections::BTreeSet;
+
+use rangemap::RangeSet;
+
+use crate::folder::state::{Part, Scope, Swept};
+use crate::output::count;
+
+const SHARDS_NAMED: usize = 20;
+
+pub struct Coverage {
+    pub seeds: Vec<[u64; 2]>,
+    pub missing_shards: Vec<String>,
+    /// What is lacking, in words.
+    pub gaps: Vec<String>,
+    /// Whether every shard is here, and finished.
+    pub is_whole: bool,
+    pub exhausted: Option<String>,
+}
+
+impl Coverage {
+    /// A shard by itself is not faulted for the absence of the others.
+    pub fn of(claim: &Swept, is_merged: bool) -> Self {
+        let mut missing_shards = absent(&claim.parts);
+        let unfinished = claim.parts.iter().filter(|part| !part.is_finished);
+        let mut gaps: Vec<String> = unfinished.map(stopped).collect();
+        gaps.sort();
+        let is_whole = missing_shards.is_empty() && gaps.is_empty();
+        if !is_merged {
+            missing_shards.clear();
+        }
+        let named = missing_shards.iter().take(SHARDS_NAMED);
+        gaps.extend(named.map(|shard| format!("shard {shard} is missing")));
+        if let Some(more @ 1..) = missing_shards.len().checked_sub(SHARDS_NAMED) {
+            gaps.push(format!("{more} more are missing"));
+        }
+
+        let parts = claim.parts.iter();
+        let (searches, sampled): (Vec<_>, Vec<_>) =
+            parts.partition(|part| matches!(part.scope, Scope::Exhaustive { .. }));
+        let seeds = sampled.iter().flat_map(|part| part.done.iter().cloned());
+        let seeds: RangeSet<u64> = seeds.collect();
+        Self {
+            seeds: seeds.iter().map(|done| [done.start, done.end]).collect(),
+            exhausted: exhausted(claim, &searches).filter(|_| is_whole),
+            missing_shards,
+            gaps,
+            is_whole,
+        }
+    }
+}
+
+fn stopped(part: &Part) -> String {
+    let who = match part.shard.count {
+        1 => "the sweep".into(),
+        _ => format!("shard {}", part.shard),
+    };
+    format!("{who} is not finished: its command resumes it")
+}
+
+fn absent(parts: &[Part]) -> Vec<String> {
+    let sweep = |part: &Part| (part.scope.to_string(), part.shard.count);
+    let here = parts.iter().map(|part| (sweep(part), part.shard.index));
+    let here: BTreeSet<_> = here.collect();
+    let mut absent = Vec::new();
+    for sweep in parts.iter().map(sweep).collect::<BTreeSet<_>>() {
+        let indices = (0..sweep.1).filter(|index| !here.contains(&(sweep.clone(), *index)));
+        absent.extend(indices.map(|index| format!("{index}/{}", sweep.1)));
+    }
+    absent
+}
+
+fn exhausted(claim: &Swept, searches: &[&Part]) -> Option<String> {
+    let bounds = searches.first()?.scope.bounds(claim.profile.as_ref()?)?;
+    let cases: u64 = searches.iter().map(|part| part.tally.runs).sum();
+    let (cases, faults) = (count(cases, "case"), count(bounds.faults, "fault"));
+    let preemptions = bounds.preemptions.map(|most| count(most, "preemption"));
+    let preemptions = preemptions.map_or_else(String::new, |most| format!(" and {most}"));
+    Some(format!("all {cases} with up to {faults}{preemptions}"))
+}
