@@ -1,1 +1,90 @@
-//! x
+//! Claims for the command to sweep. Most fail on purpose, so `cargo test` does not run them.
+
+mod drawn;
+mod runaway;
+mod store;
+
+use seedbed::time::Duration;
+use seedbed::{Doubt, Error, Fault, Result, Sim};
+
+/// Harmful in HTML, XML, Markdown, a shell or a terminal, unless it stays text.
+const MARKUP: &str = "</script><img src=x onerror=alert(1)>]]> | `$(false)` '\" \u{1b}[2J\n```";
+
+#[seedbed::test]
+async fn canary_fails_one_seed_in_a_hundred(sim: Sim) {
+    assert_ne!(sim.setting("roll", 0..100), 37, "the canary");
+}
+
+#[seedbed::test]
+async fn failures_have_two_causes(sim: Sim) {
+    let roll = sim.setting("roll", 0..10);
+    assert_ne!(roll, 3, "the first cause");
+    assert_ne!(roll, 7, "the second cause");
+}
+
+#[seedbed::test]
+async fn durable_store_keeps_what_it_acknowledged(sim: Sim) -> Result {
+    store::keeps_what_it_acknowledged(&sim, true).await
+}
+
+#[seedbed::test]
+async fn hasty_store_keeps_what_it_acknowledged(sim: Sim) -> Result {
+    store::keeps_what_it_acknowledged(&sim, false).await
+}
+
+#[seedbed::test(expect = "lost-ack")]
+async fn known_bug_is_found(sim: Sim) -> Result {
+    store::keeps_what_it_acknowledged(&sim, false).await
+}
+
+#[seedbed::test(expect = "lost-ack")]
+async fn known_bug_is_gone() {}
+
+#[seedbed::test]
+async fn hollow_claim_lands_no_fault(sim: Sim) -> Result {
+    let idle = sim.node("idle").task(store::idle).start().await?;
+    sim.inject(Fault::isolate(idle)).await?;
+    Ok(())
+}
+
+#[seedbed::test]
+async fn excused_claim_lands_no_fault(sim: Sim) -> Result {
+    sim.waive(Doubt::NeverLanded("partition"), MARKUP);
+    let idle = sim.node("idle").task(store::idle).start().await?;
+    sim.inject(Fault::isolate(idle)).await?;
+    if sim.elapsed() > Duration::from_secs(3600) {
+        seedbed_probe::reachable!("an hour has passed");
+    }
+    seedbed_probe::sometimes!(sim.elapsed() > Duration::from_secs(60), "a slow start");
+    Ok(())
+}
+
+#[seedbed::test]
+async fn markup_stays_text(sim: Sim) -> Result {
+    let speak = async |_| {
+        tracing::info!("{MARKUP}");
+        println!("{MARKUP}");
+        std::future::pending::<()>().await;
+    };
+    sim.node("speaker").task(speak).start().await?;
+    seedbed::time::sleep(Duration::from_secs(1)).await;
+    Err(Error::violation(MARKUP, MARKUP))
+}
+
+#[cfg(target_os = "linux")]
+#[seedbed::test]
+async fn flaky_claim_reads_the_host(sim: Sim) -> Result {
+    const RANDOM: &str = "/proc/sys/kernel/random/uuid";
+    sim.host_path(RANDOM)?;
+    seedbed::fs::write("/copy", seedbed::fs::read(RANDOM).await?).await?;
+    Ok(())
+}
+
+#[seedbed::claim]
+async fn claim_for_a_main() {}
+
+#[test]
+fn ordinary_test() {
+    let _never_run = claim_for_a_main();
+    panic!("a sweep must not run this");
+}

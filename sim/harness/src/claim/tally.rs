@@ -28,7 +28,7 @@ pub(super) struct Tally<'a> {
 enum Stop {
     Enough,
     Failed(RunReport),
-    Differed(Job, u64, RunReport),
+    Differed(Box<Job>, u64, RunReport),
 }
 
 impl<'a> Tally<'a> {
@@ -62,7 +62,9 @@ impl<'a> Tally<'a> {
         let stop = runner.each(jobs, |job, mut report| {
             match repeated.take() {
                 Some(first) if first == report.trace => return ControlFlow::Continue(()),
-                Some(first) => return ControlFlow::Break(Stop::Differed(job, first, report)),
+                Some(first) => {
+                    return ControlFlow::Break(Stop::Differed(job.into(), first, report));
+                }
                 None => {}
             }
             runner.show(&mut report);

@@ -1,0 +1,103 @@
+//! One failure for each thing that the report draws.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use seedbed::check::model::Register;
+use seedbed::check::op::RegisterOp;
+use seedbed::check::{Linearizable, workload};
+use seedbed::net::UdpSocket;
+use seedbed::time::{Duration, sleep};
+use seedbed::{Error, Node, Outcome, Result, Sim};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+#[seedbed::test]
+async fn forgetful_register_is_linearizable(sim: Sim) -> Result {
+    let forget = async |(): &mut (), _: RegisterOp| {
+        sleep(Duration::from_millis(300)).await;
+        Outcome::Ok(None)
+    };
+    let operations = sim.workload(workload::register()).operations(10);
+    let history = operations.run(forget).await?;
+    history.check(Linearizable::new(Register::new()))
+}
+
+#[seedbed::test(minimize_for = SECOND)]
+async fn load_recovers(sim: Sim) -> Result {
+    let is_up = Rc::new(Cell::new(true));
+    let seen = is_up.clone();
+    let request =
+        async move |_| -> Result { seen.get().then_some(()).ok_or(Error::violation("down", "")) };
+    let load = sim.load(10, SECOND, request)?;
+    sleep(8 * SECOND).await;
+    let idle = sim.node("idle").task(crate::store::idle).start().await?;
+    sim.inject(seedbed::Fault::kill(idle)).await?;
+    is_up.set(false);
+    load.recovers(0.9, 2 * SECOND).await
+}
+
+async fn listen(_: Node) -> Result {
+    let socket = UdpSocket::bind("0.0.0.0:1").await?;
+    loop {
+        socket.recv(&mut [0]).await?;
+    }
+}
+
+async fn send(to: &str, times: u32) -> Result {
+    let socket = UdpSocket::bind("0.0.0.0:0").await?;
+    for _ in 0..times {
+        sleep(Duration::from_millis(1)).await;
+        socket.send_to(&[0], to).await?;
+    }
+    Ok(())
+}
+
+/// The victim hears from the culprit alone, while two bystanders talk.
+#[seedbed::test]
+async fn bystanders_are_not_causes(sim: Sim) -> Result {
+    let fall = async |_| -> Result {
+        let socket = UdpSocket::bind("0.0.0.0:1").await?;
+        socket.recv(&mut [0]).await?;
+        panic!("struck");
+    };
+    let strike = async |_| -> Result {
+        sleep(SECOND).await;
+        send("victim:1", 1).await?;
+        std::future::pending().await
+    };
+    let talk = async |_| send("hearer:1", u32::MAX).await;
+    sim.node("victim").task(fall).start().await?;
+    sim.node("hearer").task(listen).start().await?;
+    sim.node("talker").task(talk).start().await?;
+    sim.node("culprit").task(strike).start().await?;
+    std::future::pending().await
+}
+
+/// A race is decided within the first second, and shows only in the fifth.
+#[seedbed::test]
+async fn race_is_won_by_the_first(sim: Sim) -> Result {
+    let socket = UdpSocket::bind("0.0.0.0:1").await?;
+    let racer = async |node: Node| -> Result {
+        sleep(SECOND).await;
+        let socket = UdpSocket::bind("0.0.0.0:0").await?;
+        socket.send_to(node.name().as_bytes(), "test:1").await?;
+        sleep(SECOND).await;
+        send("test:1", 20).await?;
+        std::future::pending().await
+    };
+    sim.cluster("racer", 2).task(racer).start().await?;
+    let mut winner = [0; 7];
+    socket.recv(&mut winner).await?;
+    sleep(4 * SECOND).await;
+    assert_eq!(&winner, b"racer-0");
+    Ok(())
+}
+
+/// A million events: each round sleeps, runs, sends, delivers and runs again.
+#[seedbed::test(minimize_for = Duration::ZERO)]
+async fn long_run_ends_well(sim: Sim) -> Result {
+    sim.node("hearer").task(listen).start().await?;
+    send("hearer:1", 250_000).await?;
+    Err(Error::violation("too-long", "it went on and on"))
+}
