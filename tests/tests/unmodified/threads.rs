@@ -11,6 +11,25 @@ on_both! {
     locks_and_condition_variables_hand_over,
     a_wait_times_out_no_sooner_than_it_should,
     a_loop_that_spins_still_sees_time_pass,
+    a_thread_can_ask_for_a_lower_priority,
+}
+
+#[expect(unsafe_code, reason = "it stands for a C library's pool of threads")]
+fn a_thread_can_ask_for_a_lower_priority(_: &Path) -> io::Result<()> {
+    const IDLE_IO: i32 = 3 << 13;
+    // SAFETY: the pointers are to locals, and all zeros is a valid `sched_param`.
+    let lower = || unsafe {
+        let (own, mut policy, mut setting) = (libc::pthread_self(), -1, std::mem::zeroed());
+        assert_eq!(libc::pthread_getschedparam(own, &mut policy, &mut setting), 0);
+        assert_eq!(setting.sched_priority, libc::sched_get_priority_max(policy));
+        assert_eq!(libc::sched_get_priority_max(libc::SCHED_FIFO), 99);
+        assert!((-20..20).contains(&libc::getpriority(libc::PRIO_PROCESS, 0)));
+        assert_eq!(libc::setpriority(libc::PRIO_PROCESS, 0, 19), 0);
+        assert_eq!(libc::sched_setscheduler(0, libc::SCHED_BATCH, &setting), 0);
+        assert_eq!(libc::syscall(libc::SYS_ioprio_set, 1, 0, IDLE_IO), 0);
+    };
+    thread::spawn(lower).join().unwrap();
+    Ok(())
 }
 
 fn each_thread_has_its_own_thread_locals_and_drops_them(_: &Path) -> io::Result<()> {

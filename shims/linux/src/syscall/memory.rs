@@ -15,7 +15,7 @@ pub(crate) fn serve(call: Call) -> Option<Answer> {
         | libc::SYS_madvise
         | libc::SYS_brk
         | libc::SYS_mremap => call.pass_through(),
-        libc::SYS_mlock | libc::SYS_munlock | libc::SYS_mlockall | libc::SYS_munlockall => Ok(0),
+        libc::SYS_mlock..=libc::SYS_munlockall | libc::SYS_mlock2 => Ok(0),
         _ => return None,
     })
 }

@@ -12,6 +12,7 @@ pub(crate) mod memory;
 mod message;
 pub(crate) mod path;
 mod poll;
+mod priority;
 pub(crate) mod signal;
 mod socket;
 mod socket_option;
@@ -24,7 +25,7 @@ use crate::guest::{Answer, Call};
 
 pub(crate) const NO_PROCESSES: &str = "to start a process. Give each program a node of its own";
 
-const FAMILIES: [fn(Call) -> Option<Answer>; 14] = [
+const FAMILIES: [fn(Call) -> Option<Answer>; 15] = [
     time::serve,
     futex::serve,
     message::serve,
@@ -39,6 +40,7 @@ const FAMILIES: [fn(Call) -> Option<Answer>; 14] = [
     signal::serve,
     entropy::serve,
     identity::serve,
+    priority::serve,
 ];
 
 pub(crate) fn dispatch(call: Call) -> Answer {

@@ -1,4 +1,4 @@
-//! A thread's life, name and scheduling. `clone` itself needs the registers, so the trap has it.
+//! A thread's life and name. `clone` itself needs the registers, so the trap has it.
 
 use std::time::Duration;
 
@@ -26,10 +26,7 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
         libc::SYS_prctl => control(call),
         // glibc and the usual crates then do without.
         libc::SYS_clone3 | libc::SYS_membarrier => Err(Errno(libc::ENOSYS)),
-        libc::SYS_rseq
-        | libc::SYS_set_robust_list
-        | libc::SYS_sched_setaffinity
-        | libc::SYS_setpriority => Ok(0),
+        libc::SYS_rseq | libc::SYS_set_robust_list => Ok(0),
         libc::SYS_fork | libc::SYS_vfork | libc::SYS_execve => {
             super::refuse(call, super::NO_PROCESSES)
         }

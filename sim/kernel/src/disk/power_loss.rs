@@ -1,8 +1,9 @@
 //! What is left of a disk when its power goes.
 //!
-//! All that was synced survives. Of the rest, a quarter of the time everything survives and a
-//! quarter of the time nothing does. Otherwise the directories, and each file, meet a fate of their
-//! own. A sector always holds something that it once held, unless the disk `tears_bytes`, and never
+//! All that was synced survives. The rest mostly meets one fate, and a quarter of the time the
+//! directories and each file meet their own.
+//!
+//! A sector always holds something that it once held, unless the disk `tears_bytes`, and never
 //! another file's data: what is missing reads as zeros.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,12 @@ enum Fate {
     /// They were written in any order.
     Scattered,
 }
+
+/// In eighths. Scattering has by far the most outcomes, and keeping is no more than a kill.
+const OVERALL_FATES: [Fate; 6] = {
+    use Fate::{Kept, Lost, Scattered, Torn};
+    [Kept, Lost, Lost, Torn, Scattered, Scattered]
+};
 
 struct Outage<'a> {
     world: &'a mut World,
@@ -184,7 +191,7 @@ impl Kernel {
         // A script is offered every state, and scattering can give each of them.
         outage.overall = match outage.world.script {
             Some(_) => Some(Fate::Scattered),
-            None => [Some(Fate::Kept), Some(Fate::Lost), None, None][outage.choose(4)],
+            None => OVERALL_FATES.get(outage.choose(8)).copied(),
         };
 
         let fate = outage.fate();
