@@ -126,9 +126,8 @@ extern "C" fn tick(_: c_int, _: &libc::siginfo_t, _: *mut c_void) {
 pub(crate) fn end_run(reason: Fatal) -> ! {
     let state = isolation();
     if !state.ending.replace(true) {
-        if let Some(thread) = state.running.take() {
-            thread.process.swap_out();
-        }
+        state.running.set(None);
+        state.test_program.swap_in();
         aside::on_host(|| state.hooks.get().map(|hooks| (hooks.fatal)(reason)));
     }
     crate::worker::exit_now(libc::EXIT_FAILURE)

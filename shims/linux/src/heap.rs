@@ -11,12 +11,16 @@ use std::ptr;
 
 use crate::globals::GLOBALS;
 use crate::raw;
+use crate::syscall::memory::PAGE;
 
 /// The two heaps lie in consecutive regions of this size, starting with region `FIRST_REGION`.
 const REGION_BITS: usize = 40;
 const FIRST_REGION: usize = 0x20;
 const CAPACITY: usize = 32 << 30;
+/// Past this much, a heap asks for huge pages. A small run would only pay for clearing them.
+const SMALL_PAGES: usize = 2 << 20;
 const SMALL: usize = 1024;
+const LARGE: usize = 256 << 10;
 const CLASSES: usize = SMALL / 16 + 4 * (CAPACITY.ilog2() - SMALL.ilog2()) as usize + 1;
 const HEADER: usize = size_of::<Header>();
 
@@ -58,6 +62,13 @@ pub(crate) fn reserve(offset: usize) -> Result<(), std::io::Error> {
     for (index, heap) in GLOBALS.heaps.iter().enumerate() {
         let start = ((FIRST_REGION + index) << REGION_BITS) + offset;
         raw::map_at(start, CAPACITY)?;
+        let advice = [
+            start + SMALL_PAGES,
+            CAPACITY - SMALL_PAGES,
+            libc::MADV_HUGEPAGE as usize,
+        ];
+        // SAFETY: the range was just mapped. The advice changes only speed, so it may be refused.
+        unsafe { raw::syscall(libc::SYS_madvise, advice) };
         heap.top.set(start + 16);
         heap.end.set(start + CAPACITY);
     }
@@ -133,6 +144,22 @@ impl Heap {
             let header = *given.cast::<Header>().sub(1);
             let block = given as usize - header.padding as usize;
             *(block as *mut usize) = self.free[header.class as usize].replace(block);
+        }
+    }
+
+    /// Gives back the pages of a large block that has been outgrown, as few will want its size again.
+    ///
+    /// # Safety
+    /// `given` is a live block of one of the heaps, whose contents are not needed.
+    pub(crate) unsafe fn discard_contents(given: *mut c_void) {
+        // SAFETY: the caller vouches for the block, and only whole pages within it are named.
+        unsafe {
+            let start = (given as usize).next_multiple_of(PAGE);
+            let end = (given as usize + Self::usable_size(given)) / PAGE * PAGE;
+            if end >= start + LARGE {
+                let advice = libc::MADV_DONTNEED as usize;
+                raw::syscall(libc::SYS_madvise, [start, end - start, advice]);
+            }
         }
     }
 

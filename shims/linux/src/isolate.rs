@@ -43,6 +43,8 @@ pub(crate) struct Isolation {
     /// Whose main thread the next `clone` makes.
     pub(crate) starting: Cell<Option<(Rc<Program>, Process)>>,
     pub(crate) test_program: Rc<Program>,
+    /// Whose statics are in place.
+    pub(crate) resident: RefCell<Rc<Program>>,
     /// Those of the process nodes that are running.
     pub(crate) programs: RefCell<BTreeMap<NodeId, Rc<Program>>>,
     pub(crate) last_thread_id: Cell<i32>,
@@ -110,6 +112,7 @@ pub fn isolate(seed: u64, body: impl FnOnce() + 'static) -> String {
         );
     }
     GLOBALS.next_mapping.set(FIRST_MAPPING + offset);
+    let test_program = Rc::new(Program::new(false));
     GLOBALS.isolation.get_or_init(|| Isolation {
         first_thread: raw::fs_base(),
         scheduler_stack: Cell::new(0),
@@ -117,7 +120,8 @@ pub fn isolate(seed: u64, body: impl FnOnce() + 'static) -> String {
         hooks: OnceCell::new(),
         running: Cell::new(None),
         starting: Cell::new(None),
-        test_program: Rc::new(Program::new(false)),
+        resident: RefCell::new(test_program.clone()),
+        test_program,
         programs: RefCell::default(),
         last_thread_id: Cell::new(1),
         futexes: Futexes::default(),

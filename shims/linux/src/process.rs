@@ -8,7 +8,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 
-use seedbed_kernel::{Exit, Halt, NodeId, Process, halt, panic_message, report_panic, with};
+use seedbed_kernel::{
+    Exit, Halt, NodeId, Process, after_threads, halt, panic_message, report_panic, with,
+};
 
 use crate::descriptor::table::Descriptors;
 use crate::fatal::{self, Fatal};
@@ -82,22 +84,22 @@ impl Program {
         self.threads_started.get()
     }
 
-    pub(crate) fn swap_in(&self) {
-        if self.own_image {
-            isolation().test_program.hand_over(self);
-        }
-    }
-
-    pub(crate) fn swap_out(&self) {
-        if self.own_image {
-            self.hand_over(&isolation().test_program);
+    /// Puts its statics in place. They stay until other code needs its own, as the next thread to
+    /// run is often of the same program, and seldom of the test's.
+    #[inline]
+    pub(crate) fn swap_in(self: &Rc<Self>) {
+        let mut resident = isolation().resident.borrow_mut();
+        if !Rc::ptr_eq(&resident, self) {
+            resident.hand_over(self);
+            *resident = self.clone();
+            after_threads(|| isolation().test_program.swap_in());
         }
     }
 
     fn hand_over(&self, next: &Self) {
         let layout = Layout::get();
         layout.save(&mut self.image.borrow_mut());
-        // SAFETY: a program's threads and tasks run only between its swaps, and the simulator's
+        // SAFETY: a program's threads and tasks run only while it is resident, and the simulator's
         // own code in between uses no static but `GLOBALS`.
         unsafe {
             self.environment.set(environ);

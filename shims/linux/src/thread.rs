@@ -11,7 +11,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use seedbed_kernel::{Origin, spawn_send, with};
+use seedbed_kernel::{Origin, with};
 
 use crate::globals::isolation;
 use crate::guest::{Answer, Call, Errno, Ptr};
@@ -130,14 +130,11 @@ pub(crate) fn clone(call: Call, resume_at: usize) -> Answer {
         finished: Cell::new(false),
         waker: OnceCell::new(),
     }));
-    spawn_send(owner, Origin::Named(origin.into()), Coroutine(thread)).detach();
+    seedbed_kernel::spawn_thread(owner, Origin::Named(origin.into()), Coroutine(thread));
     Ok(id as usize)
 }
 
 struct Coroutine(&'static Thread);
-
-// SAFETY: a run has one OS thread.
-unsafe impl Send for Coroutine {}
 
 impl Future for Coroutine {
     type Output = ();
@@ -149,7 +146,6 @@ impl Future for Coroutine {
         thread.process.swap_in();
         // SAFETY: the thread is suspended in `switch`, or has the frame that `clone` built.
         unsafe { switch(thread.other_stack.as_ptr()) };
-        thread.process.swap_out();
         state.running.set(None);
         if thread.finished.get() {
             Poll::Ready(())

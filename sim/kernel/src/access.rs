@@ -1,11 +1,12 @@
 //! How code finds the kernel of the run that it is in.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::task::Waker;
 
+use crate::task::TaskKey;
 use crate::{Halt, Kernel};
 
 pub(crate) struct Shared {
@@ -14,6 +15,7 @@ pub(crate) struct Shared {
     due: RefCell<VecDeque<Waker>>,
     /// Kept apart so that a panic inside the kernel can still be reported.
     pub(crate) halts: RefCell<VecDeque<Halt>>,
+    pub(crate) after_threads: Cell<Option<fn()>>,
 }
 
 impl Shared {
@@ -26,9 +28,30 @@ impl Shared {
         result
     }
 
+    #[inline]
+    pub(crate) fn leave_threads(&self) {
+        if let Some(restore) = self.after_threads.get() {
+            self.after_threads.set(None);
+            restore();
+        }
+    }
+
     fn wake_due(&self) {
+        loop {
+            let Some(waker) = self.due.borrow_mut().pop_front() else {
+                return;
+            };
+            match TaskKey::of(&waker) {
+                Some(key) => self.kernel.borrow_mut().wake_task(key),
+                None => return self.wake_foreign(waker),
+            }
+        }
+    }
+
+    fn wake_foreign(&self, first: Waker) {
         // Taken whole, so that the kernel calls made by a waker do not recurse into the rest.
         let mut due = self.due.take();
+        first.wake();
         due.drain(..).for_each(Waker::wake);
         let mut spare = self.due.borrow_mut();
         if spare.is_empty() {
@@ -52,6 +75,7 @@ impl KernelRef {
             kernel: RefCell::new(kernel),
             due: RefCell::default(),
             halts: RefCell::default(),
+            after_threads: Cell::new(None),
         }))
     }
 

@@ -27,7 +27,10 @@ mod task;
 mod time;
 mod trace;
 mod waiters;
+mod wheel;
 mod world;
+
+use task::TaskTag;
 
 pub use access::{KernelRef, in_run, try_with, with};
 pub use agenda::TimerId;
@@ -46,9 +49,9 @@ pub use net::{
     SocketId, SocketOptions, SocketType,
 };
 pub use node::{NodeId, NodeState, Process};
-pub use run::{Exit, Halt, Limits, Run, halt, panic_message, report_panic};
+pub use run::{Exit, Halt, Limits, Run, after_threads, halt, panic_message, report_panic};
 pub use script::{Cost, Script};
-pub use task::{JoinTask, Origin, TaskSummary, TaskTag, spawn, spawn_send, spawn_urgent};
+pub use task::{JoinTask, Origin, TaskHandle, TaskSummary, spawn, spawn_thread, spawn_urgent};
 pub use time::Time;
 pub use trace::{Event, EventId, EventKind, Observer, hash_bytes};
 pub use waiters::Waiters;

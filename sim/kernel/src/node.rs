@@ -107,12 +107,18 @@ impl Kernel {
             signals: Signals::default(),
         });
         self.ready.add_node();
+        self.net.add_node(self.world.node(id).name.as_ref(), id);
         Some(id)
     }
 
     /// Every node, in the order in which they were added.
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
         (0..self.world.nodes.len() as u32).map(NodeId)
+    }
+
+    #[inline]
+    pub(crate) fn nth_node(&self, index: u32) -> Option<NodeId> {
+        ((index as usize) < self.world.nodes.len()).then_some(NodeId(index))
     }
 
     /// The node called `name`.

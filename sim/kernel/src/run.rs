@@ -4,11 +4,12 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::Context;
 use std::time::Duration;
 
 use crate::access::shared;
-use crate::task::Runnable;
-use crate::{ChoicePlan, EventKind, Kernel, KernelRef, NodeId, Process, Time, try_with};
+use crate::task::Turn;
+use crate::{ChoicePlan, Kernel, KernelRef, NodeId, Process, Time, try_with};
 
 /// How a process ended itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +69,12 @@ pub fn halt(reason: Halt) {
     shared(|shared| shared.halts.borrow_mut().push_back(reason));
 }
 
+/// Has `restore` called once, before a task that is not a thread runs or the run stops. Until then
+/// only the kernel and threads run.
+pub fn after_threads(restore: fn()) {
+    shared(|shared| shared.after_threads.set(Some(restore)));
+}
+
 /// Halts for a panic in the current task. A panic hook and whoever catches the unwinding may both
 /// call this; the first report stands.
 pub fn report_panic(message: &str, location: Option<String>) {
@@ -97,7 +104,7 @@ pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
 }
 
 enum Next {
-    Poll(Runnable),
+    Poll(Turn),
     /// Something came due, and its wakers must fire before a task is picked.
     Again,
     Halt(Halt),
@@ -118,11 +125,7 @@ impl Kernel {
     #[inline]
     pub fn overdue(&mut self) -> bool {
         self.world.busy_steps > self.limits.busy_steps
-            || self
-                .world
-                .agenda
-                .next_time()
-                .is_some_and(|due| due <= self.world.now)
+            || self.world.agenda.first_by(self.world.now).is_some()
     }
 
     #[inline]
@@ -139,10 +142,9 @@ impl Kernel {
             return Next::Halt(Halt::Livelock);
         }
         if let Some(runnable) = self.ready.pop(&mut self.world, &mut self.tasks) {
-            self.begin_poll(runnable.metadata().slot());
-            return Next::Poll(runnable);
+            return Next::Poll(self.begin_turn(runnable));
         }
-        match self.world.agenda.next_time() {
+        match self.world.agenda.first() {
             None => Next::Halt(Halt::Deadlock),
             Some(at) if at > Time::START + self.limits.time => Next::Halt(Halt::OutOfTime),
             Some(at) => {
@@ -162,23 +164,6 @@ impl Kernel {
             any = true;
         }
         any
-    }
-
-    #[inline]
-    fn begin_poll(&mut self, slot: usize) {
-        let task = &mut self.tasks.table[slot];
-        task.polls += 1;
-        task.waits_for = None;
-        self.tasks.running = Some(slot);
-        self.world.current = task.process.node;
-        self.world.spin();
-        self.world.record(
-            task.process.node,
-            EventKind::Poll,
-            task.serial,
-            None,
-            format_args!("{}", task.origin),
-        );
     }
 }
 
@@ -215,16 +200,25 @@ impl Run {
                         return halt;
                     }
                     match shared.with(Kernel::next) {
-                        Next::Poll(task) => {
+                        Next::Poll(mut turn) => {
                             self.polls.store(self.polls.load(Relaxed) + 1, Relaxed);
-                            task.run();
+                            if !turn.is_thread {
+                                shared.leave_threads();
+                            }
+                            let waker = turn.key.waker();
+                            let cx = &mut Context::from_waker(&waker);
+                            if !turn.is_cancelled && turn.body.as_mut().poll(cx).is_pending() {
+                                shared.kernel.borrow_mut().end_turn(turn);
+                            }
                         }
                         Next::Again => {}
                         Next::Halt(halt) => return halt,
                     }
                 }
             });
-            match catch_unwind(polling) {
+            let ending = catch_unwind(polling);
+            shared.leave_threads();
+            match ending {
                 Ok(halt) => return halt,
                 Err(payload) => report_panic(panic_message(&*payload), None),
             }
@@ -238,17 +232,12 @@ impl Drop for Run {
         shared.with(|kernel| kernel.nodes().for_each(|node| kernel.kill(node)));
         // A destructor may spawn, so go round until nothing is left.
         loop {
-            let wakers: Vec<_> = shared.with(|kernel| {
-                kernel
-                    .tasks
-                    .table
-                    .iter_mut()
-                    .filter_map(|(_, task)| task.waker.take())
-                    .collect()
+            let bodies: Vec<_> = shared.with(|kernel| {
+                kernel.ready.take_all();
+                let tasks = kernel.tasks.table.iter_mut();
+                tasks.filter_map(|(_, task)| task.body.take()).collect()
             });
-            wakers.into_iter().for_each(std::task::Waker::wake);
-            let tasks = shared.with(|kernel| kernel.ready.take_all());
-            if tasks.is_empty() {
+            if bodies.is_empty() {
                 break;
             }
         }

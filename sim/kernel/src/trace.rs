@@ -77,12 +77,21 @@ impl Trace {
         EventId(self.events)
     }
 
-    /// Each step is a bijection of the hash, so one differing word can never be forgotten.
+    /// The step is a bijection of the hash, and of each word, so one differing word can never be
+    /// forgotten. The words are mixed apart from the hash, which keeps the chain of events short.
     #[inline]
-    fn absorb(&mut self, word: u64) {
-        let spread = (self.hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        self.hash = spread ^ (spread >> 29);
+    fn absorb(&mut self, time: u64, place: u64, digest: u64) {
+        let mixed = spread(time, 0xbf58_476d_1ce4_e5b9)
+            ^ spread(place, 0x94d0_49bb_1331_11eb)
+            ^ spread(digest, 0xd6e8_feb8_6659_fd93);
+        self.hash = spread(self.hash ^ mixed, 0x9e37_79b9_7f4a_7c15);
     }
+}
+
+#[inline]
+fn spread(word: u64, odd: u64) -> u64 {
+    let product = word.wrapping_mul(odd);
+    product ^ (product >> 29)
 }
 
 /// A hash of `bytes` that is the same in every process, for an event's digest.
@@ -105,9 +114,8 @@ impl World {
     ) -> EventId {
         let id = self.trace.next_event();
         self.trace.events += 1;
-        self.trace.absorb(self.now.0);
-        self.trace.absorb((node.index() as u64) << 8 | kind as u64);
-        self.trace.absorb(digest);
+        let place = (node.index() as u64) << 8 | kind as u64;
+        self.trace.absorb(self.now.0, place, digest);
         for observer in &mut self.trace.observers {
             let node = &self.nodes[node.index()].name;
             observer(&Event {

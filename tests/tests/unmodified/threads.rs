@@ -20,7 +20,10 @@ fn a_thread_can_ask_for_a_lower_priority(_: &Path) -> io::Result<()> {
     // SAFETY: the pointers are to locals, and all zeros is a valid `sched_param`.
     let lower = || unsafe {
         let (own, mut policy, mut setting) = (libc::pthread_self(), -1, std::mem::zeroed());
-        assert_eq!(libc::pthread_getschedparam(own, &mut policy, &mut setting), 0);
+        assert_eq!(
+            libc::pthread_getschedparam(own, &mut policy, &mut setting),
+            0
+        );
         assert_eq!(setting.sched_priority, libc::sched_get_priority_max(policy));
         assert_eq!(libc::sched_get_priority_max(libc::SCHED_FIFO), 99);
         assert!((-20..20).contains(&libc::getpriority(libc::PRIO_PROCESS, 0)));

@@ -92,6 +92,7 @@ unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
             larger
                 .cast::<u8>()
                 .copy_from_nonoverlapping(block.cast(), usable);
+            Heap::discard_contents(block);
             heap.release(block);
         }
         larger

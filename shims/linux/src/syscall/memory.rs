@@ -4,7 +4,7 @@ use crate::globals::GLOBALS;
 use crate::guest::{Answer, Call, Errno};
 use crate::memory_file::MemoryFile;
 
-pub(super) const PAGE: usize = 4096;
+pub(crate) const PAGE: usize = 4096;
 
 pub(crate) fn serve(call: Call) -> Option<Answer> {
     Some(match call.number {

@@ -90,8 +90,17 @@ impl Content {
         self.written = true;
         for (index, within, place) in spans(offset, bytes.len()) {
             self.cached.size = self.cached.size.max(offset + place.end as u64);
-            self.cached.sector_mut(index)[within].copy_from_slice(&bytes[place]);
-            let sector = Some((index, self.cached.sectors[&index].clone()));
+            let sector = match <&[u8; SECTOR as usize]>::try_from(&bytes[place.clone()]) {
+                Ok(whole) => Rc::new(*whole),
+                Err(_) => {
+                    let old = self.cached.sectors.get(&index);
+                    let mut sector = old.map_or([0; _], |old| **old);
+                    sector[within].copy_from_slice(&bytes[place]);
+                    Rc::new(sector)
+                }
+            };
+            self.cached.sectors.insert(index, sector.clone());
+            let sector = Some((index, sector));
             self.pending.push_back(Change {
                 sector,
                 size: self.cached.size,

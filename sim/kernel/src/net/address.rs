@@ -109,6 +109,7 @@ pub(super) fn source_for(node: NodeId, target: IpAddr) -> IpAddr {
 
 impl Kernel {
     /// The node that `from` reaches at `ip`.
+    #[inline]
     pub fn node_at(&self, from: NodeId, ip: IpAddr) -> Option<NodeId> {
         let index = match ip.to_canonical() {
             ip if ip.is_loopback() => return Some(from),
@@ -118,6 +119,6 @@ impl Kernel {
                 .into(),
             IpAddr::V6(ip) => ip.to_bits().checked_sub(NodeId::TEST.ipv6().to_bits())?,
         };
-        self.nodes().nth(usize::try_from(index).ok()?)
+        self.nth_node(u32::try_from(index).ok()?)
     }
 }

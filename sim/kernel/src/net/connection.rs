@@ -15,7 +15,7 @@ pub(super) struct Connection {
     pub(super) ends: [End; 2],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct EndId {
     pub(super) connection: Key,
     side: u8,
@@ -136,12 +136,17 @@ impl End {
 impl Net {
     /// Adds a connection, and names the end that made it.
     pub(super) fn add_connection(&mut self, active: End, passive: End) -> EndId {
-        EndId {
-            connection: self.connections.insert(Connection {
-                ends: [active, passive],
-            }),
+        let nodes = [active.node, passive.node];
+        let ends = [active, passive];
+        let connection = self.connections.insert(Connection { ends });
+        let id = EndId {
+            connection,
             side: 0,
+        };
+        for (node, end) in nodes.into_iter().zip([id, id.peer()]) {
+            node.map(|node| self.host(node).ends.insert(end));
         }
+        id
     }
 
     #[inline]
@@ -199,6 +204,11 @@ impl Net {
             end.socket.is_none() && !matches!(end.phase, Phase::Open | Phase::Connecting)
         };
         if self.connections[id.connection].ends.iter().all(spent) {
+            for end in [id, id.peer()] {
+                self.end(end)
+                    .node
+                    .map(|node| self.host(node).ends.remove(&end));
+            }
             self.connections.remove(id.connection);
         }
     }

@@ -27,7 +27,7 @@ pub(super) struct Datagram {
 
 #[derive(Default)]
 pub(super) struct Mailbox {
-    queue: VecDeque<Datagram>,
+    queue: VecDeque<Box<Datagram>>,
     charged: usize,
     pub(super) peer: Option<Address>,
     /// The peer of a connected Unix socket, which its name may no longer lead to.
@@ -64,7 +64,8 @@ impl Socket {
         matches!(&self.role, Role::Datagram(mailbox) if wanted(mailbox.peer.as_ref()))
     }
 
-    fn post(&mut self, datagram: Datagram) {
+    #[inline]
+    fn post(&mut self, datagram: Box<Datagram>) {
         if let Ok(mailbox) = self.mailbox() {
             mailbox.charged += datagram.bytes.len() + OVERHEAD;
             mailbox.queue.push_back(datagram);
@@ -94,8 +95,12 @@ impl Net {
 }
 
 /// Unlike the other calls, these take an IPv4 address on an IPv6 socket.
+#[inline]
 fn read_target(family: Family, address: &Address) -> Result<SocketAddr, Errno> {
-    family.read(&family.show(address))
+    match address {
+        Address::Ip(target @ SocketAddr::V4(_)) if family != Family::Unix => Ok(*target),
+        _ => family.read(address),
+    }
 }
 
 impl Kernel {
@@ -135,7 +140,7 @@ impl Kernel {
         if mailbox.write_shut {
             return Err(Errno::EPIPE);
         }
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(data.iter().map(|piece| piece.len()).sum());
         data.iter().for_each(|piece| bytes.extend_from_slice(piece));
         if family == Family::Unix {
             return self.send_unix_datagram(id, bytes, to);
@@ -229,12 +234,12 @@ impl Kernel {
         let words = format_args!("sends a Unix datagram of {len} bytes");
         self.world
             .record(node, EventKind::Send, hash_bytes(&bytes), None, words);
-        socket.post(Datagram {
+        socket.post(Box::new(Datagram {
             source,
             target: None,
             tos: 0,
             bytes,
-        });
+        }));
         Ok(len)
     }
 
@@ -287,7 +292,7 @@ impl Kernel {
         self.world
             .record(node, EventKind::Deliver, len as u64, cause, words);
         self.world.moment(node, Moment::Receive);
-        self.net.sockets[id.0].post(*datagram);
+        self.net.sockets[id.0].post(datagram);
     }
 
     /// Only a connected socket hears that its datagram found nobody.
@@ -333,8 +338,10 @@ impl Kernel {
         if mode == RecvMode::Take {
             mailbox.queue.pop_front();
             mailbox.charged -= full_len + OVERHEAD;
-            let senders = std::mem::take(&mut mailbox.senders);
-            self.net.wake_writers(senders);
+            if !mailbox.senders.is_empty() {
+                let senders = std::mem::take(&mut mailbox.senders);
+                self.net.wake_writers(senders);
+            }
         }
         Ok(received)
     }

@@ -111,7 +111,7 @@ impl Kernel {
     pub(super) fn refuse_queued(&mut self, listener: Listener) {
         for (queued, _) in listener.queue {
             if let Some(Role::Stream(end)) =
-                self.net.sockets.remove(queued.0).map(|socket| socket.role)
+                self.net.remove_socket(queued).map(|socket| socket.role)
             {
                 self.net.end_mut(end).options.linger = Some(std::time::Duration::ZERO);
                 self.close_stream(end);

@@ -30,6 +30,8 @@ pub use options::SocketOptions;
 pub use readiness::Readiness;
 pub use socket::{Received, RecvMode, SocketId, SocketType};
 
+use std::collections::BTreeSet;
+
 use crate::table::Table;
 use crate::{Kernel, NodeId, NodeState};
 use connection::{Connection, EndId};
@@ -38,11 +40,31 @@ use connection::{Connection, EndId};
 pub(crate) struct Net {
     sockets: Table<socket::Socket>,
     connections: Table<Connection>,
-    ports: ports::Ports,
+    /// By node.
+    hosts: Vec<Host>,
     unix_names: unix::Names,
     wire: link::Wire,
     faults: Vec<fault::Active>,
     names: names::Names,
+}
+
+/// What one node has on the network, so that its crash need not look at any other's.
+#[derive(Default)]
+struct Host {
+    ports: ports::Ports,
+    sockets: BTreeSet<SocketId>,
+    ends: BTreeSet<EndId>,
+}
+
+impl Net {
+    pub(crate) fn add_node(&mut self, name: &str, node: NodeId) {
+        self.hosts.push(Host::default());
+        self.names.add_node(name, node);
+    }
+
+    fn host(&mut self, node: NodeId) -> &mut Host {
+        &mut self.hosts[node.index()]
+    }
 }
 
 /// What the network has put on the agenda.
@@ -76,14 +98,14 @@ impl Kernel {
     /// Closes the sockets of a process that has ended, or forgets them if the power went.
     pub(crate) fn end_sockets(&mut self, node: NodeId) {
         if self.state(node) == NodeState::Off {
-            for end in self.net.ends_where(|end, _| end.node == Some(node)) {
+            for end in self.net.host(node).ends.clone() {
                 self.abort(end, crate::Errno::ECONNRESET);
             }
-            self.net.ports.forget(node);
+            self.net.host(node).ports.forget();
         }
-        for key in self.net.sockets.keys_where(|socket| socket.node == node) {
+        for socket in self.net.host(node).sockets.clone() {
             // A listener takes the connections in its queue with it.
-            let _already_closed = self.close_socket(SocketId(key));
+            let _already_closed = self.close_socket(socket);
         }
     }
 }

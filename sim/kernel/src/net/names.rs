@@ -18,7 +18,16 @@ pub enum LookupError {
 }
 
 #[derive(Default)]
-pub(super) struct Names(BTreeMap<String, Vec<IpAddr>>);
+pub(super) struct Names {
+    pointed: BTreeMap<String, Vec<IpAddr>>,
+    nodes: BTreeMap<String, NodeId>,
+}
+
+impl Names {
+    pub(super) fn add_node(&mut self, name: &str, node: NodeId) {
+        self.nodes.entry(canonical(name)).or_insert(node);
+    }
+}
 
 fn canonical(name: &str) -> String {
     name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase()
@@ -28,8 +37,8 @@ impl Kernel {
     /// Points `name` at `addresses`, or at nothing if there are none. `None` undoes that.
     pub fn set_name(&mut self, name: &str, addresses: Option<Vec<IpAddr>>) {
         match addresses {
-            Some(addresses) => self.net.names.0.insert(canonical(name), addresses),
-            None => self.net.names.0.remove(&canonical(name)),
+            Some(addresses) => self.net.names.pointed.insert(canonical(name), addresses),
+            None => self.net.names.pointed.remove(&canonical(name)),
         };
     }
 
@@ -48,9 +57,7 @@ impl Kernel {
             hash_bytes(name.as_bytes()),
             format_args!("looks up {name}"),
         );
-        let named = self
-            .nodes()
-            .find(|node| self.name(*node).eq_ignore_ascii_case(&name));
+        let named = self.net.names.nodes.get(&name).copied();
         let failure = self.net.faults.iter().find(|active| {
             matches!(&active.fault, NetFault::NameFailure { nodes, name: only }
                 if nodes.contains(node) && only.as_deref().map_or(named != Some(node), |only| canonical(only) == name))
@@ -59,7 +66,7 @@ impl Kernel {
             self.world.faults.land(failure.id);
             return Err(LookupError::Temporary);
         }
-        let set = self.net.names.0.get(&name).cloned();
+        let set = self.net.names.pointed.get(&name).cloned();
         let found = set.or_else(|| Some(vec![named?.ipv4().into()]));
         found
             .filter(|found| !found.is_empty())

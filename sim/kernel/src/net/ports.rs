@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use super::address::{loopback_like, source_for};
@@ -18,43 +18,62 @@ const EPHEMERAL: RangeInclusive<u16> = 32_768..=60_999;
 const TIME_WAIT: Duration = Duration::from_secs(60);
 const SHARED_PORT: Purpose = Purpose::named("net.shared-port");
 
+/// The ports of one node.
 #[derive(Default)]
 pub(super) struct Ports {
-    holders: BTreeMap<(NodeId, SocketType, u16), Vec<SocketId>>,
+    /// In order of kind and port, and then of binding.
+    holders: Vec<Holder>,
     /// Until when a closed connection holds its port, and the options that it had.
-    time_wait: BTreeMap<(NodeId, u16), (Time, SocketOptions)>,
-    handed_out: BTreeMap<NodeId, usize>,
+    time_wait: BTreeMap<u16, (Time, SocketOptions)>,
+    handed_out: usize,
+}
+
+struct Holder {
+    port: (SocketType, u16),
+    socket: SocketId,
 }
 
 impl Ports {
-    fn holders(&self, node: NodeId, kind: SocketType, port: u16) -> &[SocketId] {
-        self.holders
-            .get(&(node, kind, port))
-            .map_or(&[], Vec::as_slice)
+    #[inline]
+    fn places(&self, kind: SocketType, port: u16) -> Range<usize> {
+        let port = (kind, port);
+        let start = self.holders.partition_point(|holder| holder.port < port);
+        let rest = self.holders[start..].iter();
+        start..start + rest.take_while(|holder| holder.port == port).count()
     }
 
-    pub(super) fn release(&mut self, node: NodeId, kind: SocketType, port: u16, socket: SocketId) {
-        let holders = self.holders.entry((node, kind, port)).or_default();
-        holders.retain(|holder| *holder != socket);
-        if holders.is_empty() {
-            self.holders.remove(&(node, kind, port));
+    #[inline]
+    fn holders(&self, kind: SocketType, port: u16) -> &[Holder] {
+        &self.holders[self.places(kind, port)]
+    }
+
+    fn hold(&mut self, kind: SocketType, port: u16, socket: SocketId) {
+        let (place, port) = (self.places(kind, port).end, (kind, port));
+        self.holders.insert(place, Holder { port, socket });
+    }
+
+    pub(super) fn release(&mut self, kind: SocketType, port: u16, socket: SocketId) {
+        let mut places = self.places(kind, port);
+        if let Some(place) = places.find(|place| self.holders[*place].socket == socket) {
+            self.holders.remove(place);
         }
     }
 
-    /// `TIME_WAIT`: the end that finishes first keeps its port for a while.
-    pub(super) fn hold_after_close(
-        &mut self,
-        node: NodeId,
-        port: u16,
-        options: SocketOptions,
-        now: Time,
-    ) {
-        self.time_wait
-            .insert((node, port), (now + TIME_WAIT, options));
+    fn next_free(&mut self, kind: SocketType) -> Option<u16> {
+        (0..EPHEMERAL.len()).find_map(|_| {
+            let port = EPHEMERAL.start() + (self.handed_out % EPHEMERAL.len()) as u16;
+            self.handed_out += 1;
+            self.holders(kind, port).is_empty().then_some(port)
+        })
     }
 
-    pub(super) fn forget(&mut self, node: NodeId) {
-        self.time_wait.retain(|(holder, _), _| *holder != node);
+    /// `TIME_WAIT`: the end that finishes first keeps its port for a while.
+    pub(super) fn hold_after_close(&mut self, port: u16, options: SocketOptions, now: Time) {
+        self.time_wait.insert(port, (now + TIME_WAIT, options));
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.time_wait.clear();
     }
 }
 
@@ -84,13 +103,10 @@ impl Kernel {
     /// Whether another socket keeps `id` from having `address`.
     pub(super) fn port_is_held(&self, id: SocketId, address: SocketAddr) -> bool {
         let socket = &self.net.sockets[id.0];
-        let holders = self
-            .net
-            .ports
-            .holders(socket.node, socket.kind(), address.port());
-        holders.iter().any(|holder| {
-            *holder != id && self.net.sockets[holder.0].excludes(socket, address.ip())
-        })
+        let ports = &self.net.hosts[socket.node.index()].ports;
+        let holders = ports.holders(socket.kind(), address.port()).iter();
+        let mut others = holders.filter(|holder| holder.socket != id);
+        others.any(|holder| self.net.sockets[holder.socket.0].excludes(socket, address.ip()))
     }
 
     fn connection_holds_port(&self, socket: &Socket, port: u16) -> bool {
@@ -98,29 +114,15 @@ impl Kernel {
             !(held.reuse_port && socket.options.reuse_port
                 || held.reuse_address && socket.options.reuse_address)
         };
-        let waiting = self.net.ports.time_wait.get(&(socket.node, port));
-        let mut ends = self
-            .net
-            .connections
-            .values()
-            .flat_map(|connection| &connection.ends);
+        let host = &self.net.hosts[socket.node.index()];
+        let waiting = host.ports.time_wait.get(&port);
+        let mut ends = host.ends.iter().map(|end| self.net.end(*end));
         waiting.is_some_and(|(until, held)| *until > self.now() && excludes(held))
             || ends.any(|end| {
                 end.phase == Phase::Open
-                    && end.node == Some(socket.node)
                     && end.address.ip().is_some_and(|held| held.port() == port)
                     && excludes(&end.options)
             })
-    }
-
-    fn free_port(&mut self, node: NodeId, kind: SocketType) -> Option<u16> {
-        let ports = &mut self.net.ports;
-        let turn = ports.handed_out.entry(node).or_default();
-        (0..EPHEMERAL.len()).find_map(|_| {
-            let port = EPHEMERAL.start() + (*turn % EPHEMERAL.len()) as u16;
-            *turn += 1;
-            (!ports.holders.contains_key(&(node, kind, port))).then_some(port)
-        })
     }
 
     pub(super) fn bind_port(&mut self, id: SocketId, mut address: SocketAddr) -> Result<(), Errno> {
@@ -130,32 +132,32 @@ impl Kernel {
             return Err(Errno::EADDRNOTAVAIL);
         }
         if address.port() == 0 {
-            address.set_port(self.free_port(node, kind).ok_or(Errno::EADDRINUSE)?);
+            let free = self.net.host(node).ports.next_free(kind);
+            address.set_port(free.ok_or(Errno::EADDRINUSE)?);
         } else if self.port_is_held(id, address)
             || kind == SocketType::Stream && self.connection_holds_port(socket, address.port())
         {
             return Err(Errno::EADDRINUSE);
         }
-        self.net
-            .ports
-            .holders
-            .entry((node, kind, address.port()))
-            .or_default()
-            .push(id);
+        self.net.host(node).ports.hold(kind, address.port(), id);
         self.net.sockets[id.0].bound = Some(Address::Ip(address));
         Ok(())
     }
 
     /// The address of an IP socket, which gets a free port now if it has none.
+    #[inline]
     pub(super) fn ensure_port(&mut self, id: SocketId) -> Result<SocketAddr, Errno> {
         let socket = &self.net.sockets[id.0];
-        if let (None, Address::Ip(any)) = (&socket.bound, socket.family.unbound()) {
+        if socket.bound.is_none()
+            && let Address::Ip(any) = socket.family.unbound()
+        {
             self.bind_port(id, any).or(Err(Errno::EADDRNOTAVAIL))?;
         }
         self.net.sockets[id.0].bound_ip().ok_or(Errno::EINVAL)
     }
 
     /// The source and the destination of what `id` sends to `target`.
+    #[inline]
     pub(super) fn route(
         &mut self,
         id: SocketId,
@@ -199,9 +201,13 @@ impl Kernel {
                 bound.is_ipv4(),
             ))
         };
-        let holders = self.net.ports.holders(node, kind, target.port());
-        let best = holders.iter().filter_map(rank).max()?;
-        let mut equals = holders.iter().rev().filter(|id| rank(id) == Some(best));
+        let ports = &self.net.hosts[node.index()].ports;
+        let holders = match ports.holders(kind, target.port()) {
+            [only] => return rank(&only.socket).map(|_| only.socket),
+            several => several.iter().map(|holder| &holder.socket),
+        };
+        let best = holders.clone().filter_map(rank).max()?;
+        let mut equals = holders.rev().filter(|id| rank(id) == Some(best));
         let sharing = equals
             .clone()
             .filter(|id| self.net.sockets[id.0].options.reuse_port)

@@ -100,7 +100,7 @@ impl Net {
         options: SocketOptions,
         role: Role,
     ) -> SocketId {
-        SocketId(self.sockets.insert(Socket {
+        let id = SocketId(self.sockets.insert(Socket {
             node,
             family,
             options,
@@ -109,7 +109,15 @@ impl Net {
             error: None,
             readers: Waiters::default(),
             writers: Waiters::default(),
-        }))
+        }));
+        self.host(node).sockets.insert(id);
+        id
+    }
+
+    pub(super) fn remove_socket(&mut self, id: SocketId) -> Option<Socket> {
+        let socket = self.sockets.remove(id.0)?;
+        self.host(socket.node).sockets.remove(&id);
+        Some(socket)
     }
 }
 
@@ -234,12 +242,11 @@ impl Kernel {
 
     /// Closes `socket`. What it has written is still delivered, unless the close is a reset.
     pub fn close_socket(&mut self, socket: SocketId) -> Result<(), Errno> {
-        let closed = self.net.sockets.remove(socket.0).ok_or(Errno::EBADF)?;
+        let closed = self.net.remove_socket(socket).ok_or(Errno::EBADF)?;
         match &closed.bound {
             Some(Address::Ip(address)) => {
-                self.net
-                    .ports
-                    .release(closed.node, closed.kind(), address.port(), socket)
+                let ports = &mut self.net.host(closed.node).ports;
+                ports.release(closed.kind(), address.port(), socket)
             }
             Some(_) => self.net.unix_names.release(socket),
             None => {}

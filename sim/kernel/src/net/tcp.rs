@@ -140,8 +140,9 @@ impl Kernel {
             let (held, options) = (end.node.zip(end.address.ip()), end.options);
             if let Some((node, address)) = held {
                 self.net
+                    .host(node)
                     .ports
-                    .hold_after_close(node, address.port(), options, self.world.now);
+                    .hold_after_close(address.port(), options, self.world.now);
             }
         }
         self.send_range(id, written, written + 1, None);

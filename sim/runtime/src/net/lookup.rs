@@ -17,6 +17,7 @@ mod sealed {
     use std::net::SocketAddr;
 
     pub enum Query {
+        One(SocketAddr),
         Known(Vec<SocketAddr>),
         Name(String, u16),
     }
@@ -29,6 +30,7 @@ mod sealed {
 macro_rules! queries {
     ($($($type:ty),+ => |$value:ident| $query:expr;)*) => {$($(
         impl Sealed for $type {
+            #[inline]
             fn query(&self) -> io::Result<Query> {
                 let $value = self;
                 $query
@@ -39,7 +41,7 @@ macro_rules! queries {
 
 queries! {
     SocketAddr, SocketAddrV4, SocketAddrV6, (IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16)
-        => |address| Ok(Query::Known(one(*address)));
+        => |address| Ok(Query::One((*address).into()));
     [SocketAddr] => |addresses| Ok(Query::Known(addresses.to_vec()));
     (&str, u16), (String, u16) => |pair| Ok(Query::Name(pair.0.to_string(), pair.1));
     str, String => |text| parse(text);
@@ -51,13 +53,9 @@ impl<T: Sealed + ?Sized> Sealed for &T {
     }
 }
 
-fn one(address: impl Into<SocketAddr>) -> Vec<SocketAddr> {
-    vec![address.into()]
-}
-
 fn parse(text: &str) -> io::Result<Query> {
     if let Ok(address) = text.parse() {
-        return Ok(Query::Known(vec![address]));
+        return Ok(Query::One(address));
     }
     let parts = text
         .rsplit_once(':')
@@ -75,6 +73,7 @@ pub async fn lookup_host<T: ToSocketAddrs>(
     host: T,
 ) -> io::Result<impl Iterator<Item = SocketAddr>> {
     let addresses = match host.query()? {
+        Query::One(address) => vec![address],
         Query::Known(addresses) => addresses,
         Query::Name(name, port) => match with(|kernel| kernel.lookup(kernel.current_node(), &name))
         {
@@ -96,6 +95,16 @@ pub async fn lookup_host<T: ToSocketAddrs>(
         },
     };
     Ok(addresses.into_iter())
+}
+
+/// The first address of `host`, with no allocation if it is one already.
+#[inline]
+pub(super) async fn first(host: impl ToSocketAddrs) -> io::Result<SocketAddr> {
+    if let Query::One(address) = host.query()? {
+        return Ok(address);
+    }
+    let first = lookup_host(host).await?.next();
+    Ok(first.ok_or(io::ErrorKind::InvalidInput)?)
 }
 
 /// Tries each address of `host` until one works, and otherwise gives the last error.

@@ -6,9 +6,9 @@ use std::task::{Context, Poll};
 
 use seedbed_kernel::{Address, Family, SocketType};
 
-use super::lookup::first_that_works;
+use super::ToSocketAddrs;
+use super::lookup::{first, first_that_works};
 use super::socket::{Socket, ip, options};
-use super::{ToSocketAddrs, lookup_host};
 
 /// A UDP socket.
 #[derive(Debug)]
@@ -37,10 +37,7 @@ impl UdpSocket {
 
     /// Sends a datagram to the first address of `addr`.
     pub async fn send_to<A: ToSocketAddrs>(&self, buf: &[u8], addr: A) -> io::Result<usize> {
-        let target = lookup_host(addr)
-            .await?
-            .next()
-            .ok_or(io::ErrorKind::InvalidInput)?;
+        let target = first(addr).await?;
         self.0.send(buf, Some(&Address::Ip(target))).await
     }
 

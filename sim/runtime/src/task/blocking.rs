@@ -1,9 +1,9 @@
 //! Work that may block.
 
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use futures::channel::oneshot;
-use seedbed_kernel::{Origin, spawn_send, with};
+use seedbed_kernel::Origin;
 
 use super::{JoinError, JoinHandle};
 
@@ -15,21 +15,17 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    let (process, place) = (with(|kernel| kernel.current_process()), Location::caller());
-    JoinHandle::of_blocking(|note_finished| {
-        spawn_send(process, Origin::Spawned(place), async move {
-            let (give, result) = oneshot::channel();
-            let logger = tracing::dispatcher::get_default(Clone::clone);
-            on_a_thread(Origin::Spawned(place), move || {
-                let work = || tracing::dispatcher::with_default(&logger, work);
-                let _ =
-                    give.send(catch_unwind(AssertUnwindSafe(work)).map_err(JoinError::from_panic));
-            });
-            let result = result.await.expect("the thread always answers");
-            note_finished();
-            result
-        })
-    })
+    let origin = Origin::caller();
+    let on_its_thread = async move {
+        let (give, result) = oneshot::channel();
+        let logger = tracing::dispatcher::get_default(Clone::clone);
+        on_a_thread(origin, move || {
+            let work = || tracing::dispatcher::with_default(&logger, work);
+            let _ = give.send(catch_unwind(AssertUnwindSafe(work)).map_err(JoinError::from_panic));
+        });
+        result.await.expect("the thread always answers")
+    };
+    JoinHandle::launch(on_its_thread, false)
 }
 
 /// Blocks the calling simulated thread. The Linux shim reports a task that tries this.

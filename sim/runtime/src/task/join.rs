@@ -3,28 +3,19 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::task::{Context, Poll, Waker};
+use std::sync::{Mutex, PoisonError};
+use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use seedbed_kernel::{JoinTask, panic_message, report_panic};
+use seedbed_kernel::{JoinTask, Origin, TaskHandle, panic_message, report_panic, with};
 
 use super::Id;
 
-#[derive(Debug, Default)]
-struct Control {
-    aborted: AtomicBool,
-    finished: AtomicBool,
-    waker: OnceLock<Waker>,
-}
-
 pin_project_lite::pin_project! {
-    /// Turns a panic or an abort into the task's output.
-    pub(super) struct Watched<F> {
+    /// Turns a panic into the task's output.
+    struct Watched<F> {
         #[pin]
         future: F,
-        control: Arc<Control>,
     }
 }
 
@@ -33,22 +24,10 @@ impl<F: Future> Future for Watched<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        this.control.waker.get_or_init(|| cx.waker().clone());
-        let output = if this.control.aborted.load(Relaxed) {
-            Err(JoinError {
-                id: super::id(),
-                panic: None,
-            })
-        } else {
-            match catch_unwind(AssertUnwindSafe(|| this.future.poll(cx))) {
-                Ok(Poll::Pending) => return Poll::Pending,
-                Ok(Poll::Ready(output)) => Ok(output),
-                Err(payload) => Err(JoinError::from_panic(payload)),
-            }
-        };
-        this.control.finished.store(true, Relaxed);
-        Poll::Ready(output)
+        match catch_unwind(AssertUnwindSafe(|| self.project().future.poll(cx))) {
+            Ok(poll) => poll.map(Ok),
+            Err(payload) => Poll::Ready(Err(JoinError::from_panic(payload))),
+        }
     }
 }
 
@@ -59,31 +38,24 @@ pub struct JoinHandle<T> {
 }
 
 impl<T> JoinHandle<T> {
-    #[inline]
-    pub(super) fn new<F: Future<Output = T>>(
-        future: F,
-        launch: impl FnOnce(Watched<F>) -> JoinTask<Result<T, JoinError>>,
-    ) -> Self {
-        let control = Arc::<Control>::default();
-        Self::of(control.clone(), launch(Watched { future, control }))
+    /// Starts a task on the current node.
+    #[track_caller]
+    pub(super) fn spawn(future: impl Future<Output = T> + 'static) -> Self {
+        Self::launch(Watched { future }, true)
     }
 
-    fn of(control: Arc<Control>, task: JoinTask<Result<T, JoinError>>) -> Self {
+    #[track_caller]
+    pub(super) fn launch(
+        work: impl Future<Output = Result<T, JoinError>> + 'static,
+        can_abort: bool,
+    ) -> Self {
+        let process = with(|kernel| kernel.current_process());
+        let task = seedbed_kernel::spawn(process, Origin::caller(), work);
+        let handle = task.handle();
         Self {
-            abort: AbortHandle(control, Id(task.metadata().serial())),
+            abort: AbortHandle { handle, can_abort },
             task: Some(task),
         }
-    }
-
-    /// For work that cannot be cancelled, and that gives its result through `task`.
-    pub(super) fn of_blocking(
-        launch: impl FnOnce(Box<dyn FnOnce() + Send>) -> JoinTask<Result<T, JoinError>>,
-    ) -> Self {
-        let control = Arc::<Control>::default();
-        Self::of(
-            control.clone(),
-            launch(Box::new(move || control.finished.store(true, Relaxed))),
-        )
     }
 
     /// The task's id.
@@ -113,9 +85,11 @@ impl<T> Future for JoinHandle<T> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         // Blocking work panics on a thread, whose id is not that of its handle.
         let id = self.id();
-        Pin::new(self.task.as_mut().expect("only dropping takes it"))
-            .poll(cx)
-            .map_err(|error| JoinError { id, ..error })
+        let task = self.task.as_mut().expect("only dropping takes it");
+        task.poll_ending(cx).map(|ending| match ending {
+            Some(output) => output.map_err(|error| JoinError { id, ..error }),
+            None => Err(JoinError { id, panic: None }),
+        })
     }
 }
 
@@ -135,25 +109,27 @@ impl<T> fmt::Debug for JoinHandle<T> {
 
 /// Aborts a task without owning its output.
 #[derive(Clone, Debug)]
-pub struct AbortHandle(Arc<Control>, Id);
+pub struct AbortHandle {
+    handle: TaskHandle,
+    can_abort: bool,
+}
 
 impl AbortHandle {
     /// The task's id.
     pub fn id(&self) -> Id {
-        self.1
+        Id(self.handle.serial())
     }
 
     /// Drops the task's future the next time that it would be polled.
     pub fn abort(&self) {
-        self.0.aborted.store(true, Relaxed);
-        if let Some(waker) = self.0.waker.get() {
-            waker.wake_by_ref();
+        if self.can_abort {
+            self.handle.cancel();
         }
     }
 
     /// Whether the task has ended.
     pub fn is_finished(&self) -> bool {
-        self.0.finished.load(Relaxed)
+        self.handle.is_finished()
     }
 }
 

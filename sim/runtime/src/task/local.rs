@@ -10,8 +10,6 @@ use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use seedbed_kernel::{Origin, with};
-
 use super::{AbortHandle, JoinHandle};
 
 thread_local! {
@@ -60,16 +58,10 @@ impl Members {
     fn spawn<F: Future + 'static>(self: &Rc<Self>, future: F) -> JoinHandle<F::Output> {
         let number = self.spawned.replace(self.spawned.get() + 1);
         let membership = Membership(self.clone(), number);
-        let task = spawn_alone(async move { membership.0.around(future).await });
+        let task = JoinHandle::spawn(async move { membership.0.around(future).await });
         self.tasks.borrow_mut().insert(number, task.abort_handle());
         task
     }
-}
-
-#[track_caller]
-fn spawn_alone<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    let (process, origin) = (with(|kernel| kernel.current_process()), Origin::caller());
-    JoinHandle::new(future, |task| seedbed_kernel::spawn(process, origin, task))
 }
 
 /// Like [`spawn`](super::spawn), for a future that is not `Send`. It joins the [`LocalSet`] that
@@ -78,7 +70,7 @@ fn spawn_alone<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 pub fn spawn_local<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     match ENTERED.with_borrow(Clone::clone) {
         Some(members) => members.spawn(future),
-        None => spawn_alone(future),
+        None => JoinHandle::spawn(future),
     }
 }
 

@@ -9,7 +9,7 @@ mod local;
 use std::task::Poll;
 use std::time::Duration;
 
-use seedbed_kernel::{Origin, with};
+use seedbed_kernel::with;
 
 pub(crate) use blocking::block_on;
 pub use blocking::spawn_blocking;
@@ -24,10 +24,7 @@ pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
-    let (process, origin) = (with(|kernel| kernel.current_process()), Origin::caller());
-    JoinHandle::new(future, |task| {
-        seedbed_kernel::spawn_send(process, origin, task)
-    })
+    JoinHandle::spawn(future)
 }
 
 /// Lets the scheduler pick again.

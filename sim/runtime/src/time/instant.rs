@@ -6,7 +6,7 @@ use std::time::Duration;
 use seedbed_kernel::with;
 
 /// Thirty years, which stands for a deadline that does not fit in an `Instant`.
-const FAR_FUTURE: Duration = Duration::from_secs(30 * 365 * 86_400);
+pub(super) const FAR_FUTURE: Duration = Duration::from_secs(30 * 365 * 86_400);
 
 /// A reading of a node's monotonic clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

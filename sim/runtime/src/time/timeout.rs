@@ -5,12 +5,15 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::{Instant, Sleep, sleep_until};
+use super::{Instant, Sleep, sleep, sleep_until};
 
 /// Drops `future` if it has not finished within `duration`.
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
-    timeout_at(Instant::now().deadline_after(duration), future)
+    Timeout {
+        future: future.into_future(),
+        limit: sleep(duration),
+    }
 }
 
 /// Drops `future` if it has not finished by `deadline`.
