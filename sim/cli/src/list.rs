@@ -54,7 +54,8 @@ fn bundle(claims: &[Claim], folder: &Path) -> Result<()> {
     let own = std::env::current_exe()?;
     let binaries = claims.iter().map(|claim| &claim.binary.path);
     for path in binaries.chain([&own]).collect::<BTreeSet<_>>() {
-        std::fs::copy(path, folder.join(path.file_name().expect("it is a file")))?;
+        let copy = folder.join(path.file_name().expect("it is a file"));
+        std::fs::copy(path, copy).with_context(|| format!("cannot copy {}", path.display()))?;
     }
     Ok(())
 }

@@ -127,6 +127,12 @@ impl Session {
             cores: self.cores,
         };
         let is_as_saved = without.is_empty() && minimize_for.is_none();
+        // One run by itself, so that a hang is given the time of one run.
+        if without.is_empty()
+            && let Err(lost) = self.ask(&Request::Run(self.start.clone()))?
+        {
+            return Ok(lost);
+        }
         let mut replayed = match self.ask(&Request::Investigate(inquiry))? {
             Ok(Reply::Found(finding)) => Replayed {
                 status: Status::Violated,
@@ -136,6 +142,9 @@ impl Session {
             Ok(Reply::Held(evidence)) => self.ending(Status::Holds, format!("holds: {evidence}")),
             Ok(Reply::Flaky(words)) => {
                 return Ok(self.ending(Status::Violated, format!("is flaky: {words}")));
+            }
+            Ok(Reply::Judged(_, words)) => {
+                return Ok(self.ending(Status::Undecided, format!("is inconclusive: {words}")));
             }
             Ok(reply) => bail!("an inquiry was answered with {reply:?}"),
             Err(lost) => return Ok(lost),
@@ -151,7 +160,7 @@ impl Session {
             };
             replayed.words = words;
             replayed.status = match status {
-                seedbed::Status::Passed => replayed.status,
+                seedbed::Status::Passed => Status::Holds,
                 seedbed::Status::Inconclusive => Status::Undecided,
                 seedbed::Status::Failed | seedbed::Status::Flaky => Status::Violated,
                 _ => bail!("{}", replayed.words),

@@ -90,6 +90,7 @@ impl Detail {
             Some(story) => story.words.trim_end().to_owned(),
             None => format!("{}: {}", failure.violation, failure.message),
         };
+        words.extend(failure.seed.map(|seed| format!("\nFound at seed={seed}.")));
         let command = self.command.iter();
         words.extend(command.map(|command| format!("\nReplay it with:\n  {command}")));
         words

@@ -180,12 +180,15 @@ impl Judged {
             } else {
                 ""
             };
-            let runs = count(failure.runs, "run");
-            format!("{}{expected} in {runs}", failure.violation)
+            let (some, all) = (failure.runs, count(self.runs, "run"));
+            format!("{}{expected} in {some} of {all}", failure.violation)
         };
         let mut parts: Vec<String> = self.failures.iter().map(failure).collect();
         parts.extend(self.exhausted.clone());
-        parts.extend(self.evidence.words.lines().next().map(Into::into));
+        let evidence = self.evidence.words.lines().next().unwrap_or_default();
+        // It begins with the count of runs, which these have given already.
+        let rest = evidence.split_once("; ").filter(|_| !parts.is_empty());
+        parts.push(rest.map_or(evidence, |(_, rest)| rest).into());
         parts.join("; ")
     }
 }

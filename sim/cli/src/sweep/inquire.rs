@@ -50,7 +50,7 @@ fn inquire(
     remark(format_args!("{}: looking into {violation}", claim.name));
     let finding = match investigate(claim, group, is_thorough, args)? {
         Reply::Found(finding) => finding,
-        Reply::Flaky(words) => return Ok(Outcome::Flaky(words)),
+        Reply::Flaky(words) | Reply::Judged(_, words) => return Ok(Outcome::Flaky(words)),
         Reply::Held(_) => {
             let message = &group.symptom.message;
             let words =

@@ -15,6 +15,12 @@ async fn canary_fails_one_seed_in_a_hundred(sim: Sim) {
     assert_ne!(sim.setting("roll", 0..100), 37, "the canary");
 }
 
+/// Expecting its failure, it leaves no repro in the source tree when libtest runs it.
+#[seedbed::test(expect = "panic")]
+async fn twin_of_the_bird(sim: Sim) {
+    assert_ne!(sim.setting("roll", 0..100), 37);
+}
+
 #[seedbed::test]
 async fn failures_have_two_causes(sim: Sim) {
     let roll = sim.setting("roll", 0..10);

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use super::serve::{plan_of, symptom};
 use super::wire::{Finding, Inquiry, Reply, Start, Symptom};
 use super::{Story, inevitable, pinned};
+use crate::Status;
 use crate::claim::minimize::minimize;
 use crate::claim::runner::Runner;
 use crate::claim::{Claim, explain, flaky, repro};
@@ -26,11 +27,12 @@ pub(super) fn investigate(claim: &Claim, inquiry: &Inquiry) -> Result<Reply, Str
     };
     let first = match first_failure(&runner, &plan, schedules) {
         Ok(first) => first,
-        Err(held) => return Ok(Reply::Held(held.to_string())),
+        Err(evidence) => return Ok(held(&runner, plan, &evidence)),
     };
     if let Some(stale) = first.failure.as_ref().filter(|one| one.is(STALE_PLAN)) {
         let message = &stale.message;
-        return Err(format!("the repro no longer fits the claim: {message}"));
+        let words = format!("the repro no longer fits the claim: {message}");
+        return Ok(Reply::Judged(Status::Inconclusive, words));
     }
     let violation = symptom(claim, &first)?.cause.violation;
     let (mut best, mut minimized) = (first.clone(), String::new());
@@ -69,6 +71,16 @@ pub(super) fn investigate(claim: &Claim, inquiry: &Inquiry) -> Result<Reply, Str
         story.odds = inevitable::odds(&runner, &again.drawn, &violation, &story.moments());
     }
     finding(claim, &violation, &again, story)
+}
+
+fn held(runner: &Runner, plan: Plan, evidence: &Evidence) -> Reply {
+    let job = runner.quiet(plan);
+    let (first, second) = (runner.one(&job), runner.one(&job));
+    if first.trace == second.trace {
+        return Reply::Held(format!("trace={:016x}; {evidence}", first.trace));
+    }
+    let verdict = flaky::verdict(runner, &job, first.trace, &second);
+    Reply::Flaky(verdict.words().into())
 }
 
 pub(super) fn pin(runner: &Runner, start: &Start, symptom: &Symptom) -> Result<Reply, String> {

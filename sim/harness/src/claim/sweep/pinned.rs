@@ -15,6 +15,10 @@ enum Place {
 
 fn steps(plan: &Plan) -> Vec<(Place, String)> {
     let mut steps = Vec::new();
+    // A case names its choices by number, and leaving anything out would move them.
+    if plan.case.is_some() {
+        return steps;
+    }
     for (nth, phase) in plan.phases.iter().enumerate() {
         let mut timed: Vec<(Duration, Place, String)> = Vec::new();
         for (at, operation) in phase.operations.iter().enumerate() {

@@ -81,7 +81,12 @@ fn answer(runner: &Runner, request: Request) -> Result<Reply, String> {
         Request::Investigate(inquiry) => investigate::investigate(runner.claim, &inquiry),
         Request::Pin(start, symptom) => investigate::pin(runner, &start, &symptom),
         Request::Replay(path) => {
-            let verdict = replay::alone(runner, &path)?;
+            // The question is whether this run fails, and not whether that was expected.
+            let claim = Claim {
+                expected: None,
+                ..runner.claim.clone()
+            };
+            let verdict = replay::alone(&Runner::new(&claim, None), &path)?;
             Ok(Reply::Judged(verdict.status(), verdict.to_string()))
         }
     }

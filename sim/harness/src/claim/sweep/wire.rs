@@ -51,7 +51,7 @@ pub struct Bounds {
 pub enum Request {
     /// Run once. Gives [`Reply::Ran`].
     Run(Start),
-    /// Explain a failure. Gives [`Reply::Found`], [`Reply::Held`] or [`Reply::Flaky`].
+    /// Explain a failure. Gives any reply but [`Reply::Ran`].
     Investigate(Inquiry),
     /// Write a repro without running it. Gives [`Reply::Found`].
     Pin(Start, Symptom),

@@ -1,0 +1,127 @@
+use serde_json::Value;
+
+use crate::Desk;
+
+fn story_of(claim: &str) -> Value {
+    let desk = Desk::new();
+    desk.run(&format!("sweep {claim} --seeds 0..10 --out s"))
+        .exits(1);
+    desk.json(&desk.finding("s", "details"))
+}
+
+#[test]
+fn the_printed_command_replays_a_failure_and_leaving_out_a_step_tests_it() {
+    let desk = Desk::new();
+    let swept = desk.run(r#"sweep hasty --seeds 0..20 --out="-it's $(here)""#);
+    let mut lines = swept.out.lines();
+    let replay = lines.find_map(|line| line.trim().strip_prefix("cargo seedbed "));
+    let replay = replay.unwrap();
+    let replayed = desk.run(replay).exits(1).says("exactly");
+    replayed.says("   1  client").says("   2  cut the power");
+
+    for step in 1..=2 {
+        let without = desk.run(&format!("{replay} --without {step}")).exits(0);
+        without.says("holds").says("50 runs");
+    }
+    let beyond = desk.run(&format!("{replay} --without 3")).exits(2);
+    beyond.says("there is no step 3");
+}
+
+#[test]
+fn minimize_shrinks_a_repro_and_keeps_the_old_one() {
+    let desk = Desk::new();
+    desk.run("sweep known_bug_is_found --seeds 0..20 --out s")
+        .exits(0);
+    let large = desk.finding("s", "repro");
+    let operations = |repro: &str| {
+        let phase = &desk.json(repro)["plan"]["phases"][0];
+        phase["operations"].as_array().unwrap().len()
+    };
+    let minimized = desk
+        .run(&format!("minimize {large} --json"))
+        .exits(1)
+        .json();
+    let small = minimized["repro"].as_str().unwrap();
+    assert_eq!((operations(&large), operations(small)), (6, 1));
+
+    desk.run(&format!("report {small} --out page.html"))
+        .exits(1);
+    assert!(desk.text("page.html").contains("cut the power of store"));
+    let onto_itself = desk.run(&format!("report {small} --out {small}"));
+    onto_itself.exits(2).says("would overwrite the input");
+}
+
+#[test]
+fn a_seed_replays_without_a_repro() {
+    let desk = Desk::new();
+    let held = desk.run("replay --claim durable --seed 3").exits(0);
+    held.says("trace=");
+    let failed = desk.run("replay --claim markup --seed 3 --json").exits(1);
+    assert_eq!(failed.json()["failure"]["format"], "seedbed-failure");
+    #[cfg(target_os = "linux")]
+    desk.run("replay --claim flaky --seed 3")
+        .exits(1)
+        .says("is flaky");
+}
+
+#[test]
+fn a_repro_whose_bug_is_fixed_holds() {
+    let desk = Desk::new();
+    desk.run("sweep hasty --seeds 0..20 --out s").exits(1);
+    let repro = desk.finding("s", "repro");
+    desk.edit(&repro, |repro| {
+        repro["claim"] = "specimens::durable_store_keeps_what_it_acknowledged".into();
+        repro["build"] = "an earlier one".into();
+    });
+    let replayed = desk.run(&format!("replay {repro}")).exits(0);
+    replayed.says("lost-ack is gone");
+    desk.edit(&repro, |repro| {
+        repro["plan"]["phases"][0]["operations"][0]["value"] = "no number".into();
+    });
+    let replayed = desk.run(&format!("replay {repro}")).exits(3);
+    replayed.says("no longer fits");
+}
+
+#[test]
+fn bystanders_are_not_among_the_causes() {
+    let story = story_of("bystanders");
+    let events = story["timeline"]["events"].as_array().unwrap();
+    for (lane, is_causal) in [
+        ("victim", true),
+        ("culprit", true),
+        ("talker", false),
+        ("hearer", false),
+    ] {
+        let mut own = events
+            .iter()
+            .filter(|event| event["lane"] == lane)
+            .peekable();
+        assert!(own.peek().is_some(), "{lane} did nothing");
+        assert_eq!(own.any(|event| event["is_causal"] == true), is_causal);
+    }
+}
+
+#[test]
+fn the_point_of_no_return_is_where_a_race_was_decided() {
+    let story = story_of("race_is_won");
+    let odds = &story["odds"];
+    let point = &odds["moments"][odds["point_of_no_return"].as_u64().unwrap() as usize];
+    assert_eq!(point["time"].as_u64().unwrap() / 100_000_000, 10, "{odds}");
+    assert_eq!(story["time"].as_u64().unwrap() / 1_000_000_000, 5);
+    assert!(odds["moments"][0]["failed"].as_u64() < odds["tries"].as_u64());
+}
+
+#[test]
+fn a_story_has_the_witness_and_the_goodput() {
+    let story = story_of("forgetful");
+    let [write, read] = &story["witnesses"][0]["operations"].as_array().unwrap()[..] else {
+        panic!("{story}");
+    };
+    assert!(write["words"].as_str().unwrap().starts_with("Write"));
+    assert_eq!(read["words"], "Read -> None");
+    assert!(write["completed"].as_u64() < read["invoked"].as_u64());
+
+    let goodput = &story_of("load_recovers")["goodput"][0];
+    assert_eq!(goodput[3], serde_json::json!([10, 10]));
+    assert_eq!(goodput[12], serde_json::json!([10, 0]));
+}
