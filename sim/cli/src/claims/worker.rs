@@ -16,8 +16,8 @@ use super::{Claim, memory};
 
 /// How often a run that has not answered yet is looked at.
 const WATCH_EVERY: Duration = Duration::from_millis(50);
-/// However short a run must be, a binary may take this long to load.
-const TIME_TO_START: Duration = Duration::from_secs(300);
+/// However short a run must be, a binary may take this long to load, or to hash itself.
+const TIME_TO_LOAD: Duration = Duration::from_secs(300);
 const LAST_LINES: usize = 12;
 
 pub const HANG: &str = "hang";
@@ -128,14 +128,14 @@ impl Worker {
         drop(command);
         std::thread::spawn(move || listen(output, &tell));
 
-        let protocol = worker.wait(TIME_TO_START)?;
+        let protocol = worker.wait(TIME_TO_LOAD)?;
         if protocol != PROTOCOL.to_string() {
             bail!(
                 "it speaks protocol {protocol}, and this command {PROTOCOL}; install the \
                  cargo-seedbed whose version is that of its `seedbed`"
             );
         }
-        worker.profile = serde_json::from_str(&worker.wait(TIME_TO_START)?)?;
+        worker.profile = serde_json::from_str(&worker.wait(TIME_TO_LOAD)?)?;
         Ok(worker)
     }
 
@@ -144,11 +144,15 @@ impl Worker {
         // Searches keep to their own budgets, but each may begin a last run as its time ends.
         let own = self.profile.minimize_for;
         let (searching, runs) = match request {
-            Request::Run(_) | Request::Pin(..) => (Duration::ZERO, 1),
-            Request::Replay(_) => (own, 2),
+            Request::Run(_) => (Duration::ZERO, 1),
+            Request::Pin(..) => (TIME_TO_LOAD, 0),
+            Request::Replay(_) => (TIME_TO_LOAD.saturating_add(own), 2),
             Request::Investigate(inquiry) => {
                 let minimizing = inquiry.minimize_for.unwrap_or_default();
-                (own.saturating_add(minimizing), 8)
+                (
+                    TIME_TO_LOAD.saturating_add(own).saturating_add(minimizing),
+                    8,
+                )
             }
         };
         let patience = searching.saturating_add(self.limits.run_timeout.saturating_mul(runs));

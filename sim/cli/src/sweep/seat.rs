@@ -1,7 +1,7 @@
 //! One core's hold on one claim. It outlives any worker that a run takes with it.
 
 use anyhow::{Result, bail};
-use seedbed::__sweep::{Bounds, Profile, Ran, Reply, Request, Start};
+use seedbed::__sweep::{Bounds, Profile, Ran, Reply, Request, Start, Symptom};
 
 use crate::claims::Claim;
 use crate::claims::worker::{Limits, Lost, Worker, is_stopping};
@@ -67,20 +67,29 @@ impl<'a> Seat<'a> {
         Ok(self.worker.as_mut().expect("it was just started"))
     }
 
+    /// A process may have been killed from outside, which says nothing about the claim.
     fn run(&mut self, start: &Start) -> Result<Ran> {
-        self.attempt(start).or_else(|error| {
-            if is_stopping() {
-                return Err(error);
-            }
-            // One of the worker's own processes may have been killed from outside.
-            remark(format_args!("{}: trying again: {error}", self.claim.name));
-            self.attempt(start)
-        })
+        let mishap = match self.attempt(start) {
+            Ok(Ran {
+                failure: Some(failure),
+                ..
+            }) if was_killed(&failure) => failure.message,
+            Err(error) if !is_stopping() => format!("{error:#}"),
+            first => return first,
+        };
+        remark(format_args!("{}: trying again: {mishap}", self.claim.name));
+        self.attempt(start)
     }
 
     fn attempt(&mut self, start: &Start) -> Result<Ran> {
         let error = match self.worker()?.ask(&Request::Run(start.clone())) {
-            Ok(Reply::Ran(ran)) => return Ok(*ran),
+            Ok(Reply::Ran(ran)) => {
+                // Without the Linux shim, the loop's thread would spin on.
+                let spins = |failure: &Symptom| failure.cause.violation == "endless-loop";
+                self.worker
+                    .take_if(|_| ran.failure.as_ref().is_some_and(spins));
+                return Ok(*ran);
+            }
             Ok(reply) => bail!("a run was answered with {reply:?}"),
             Err(error) => error,
         };
@@ -93,4 +102,10 @@ impl<'a> Seat<'a> {
             stopped => Err(stopped.into()),
         }
     }
+}
+
+fn was_killed(failure: &Symptom) -> bool {
+    let ending = failure.message.lines().next().unwrap_or_default();
+    let mut signals = ["(SIGKILL)", "(SIGTERM)", "(SIGINT)"].into_iter();
+    failure.cause.violation == "crash" && signals.any(|signal| ending.contains(signal))
 }

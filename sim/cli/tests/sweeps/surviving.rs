@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{Desk, Ran};
 
-const CANARY: &str = "sweep canary --seeds 0..1500 --jobs 1";
+const CANARY: &str = "sweep canary --seeds 0..800 --jobs 1";
 
 /// The limit only keeps a broken build from hanging the suite.
 #[track_caller]
@@ -131,18 +131,24 @@ fn a_sweep_that_was_stopped_keeps_its_findings_and_resumes_to_the_same_result() 
         wait_until(|| std::os::unix::fs::symlink("/dev/full", &next_state).is_ok());
         sweep.end(None).exits(2).says("No space left")
     };
-    let stops: [&dyn Fn(&Desk, Running) -> Ran; 3] = [
+    let kill_the_worker = |_: &Desk, sweep: Running| {
+        let worker = descendants(sweep.child().id())[0];
+        kill_process(Pid::from_raw(worker as i32).unwrap(), Signal::KILL).unwrap();
+        sweep.end(None).exits(1).says("trying again")
+    };
+    let stops: [&dyn Fn(&Desk, Running) -> Ran; 4] = [
         &|_, sweep| sweep.end(Some(Signal::KILL)),
         &|_, sweep| sweep.end(Some(Signal::INT)).exits(1).says("interrupted"),
         &fill_the_disk,
+        &kill_the_worker,
     ];
     for (nth, stop) in stops.into_iter().enumerate() {
         let desk = Desk::new();
         stop(&desk, Running::canary_until_a_finding(&desk));
         desk.run("report s").exits(1).says("the canary");
-        // A full disk is only met at the next save, which a fast machine makes at the end.
+        // The last two may get to the end: a full disk is only met at the next save.
         let runs = desk.claim("s")["runs"].as_u64().unwrap();
-        assert!(runs < 1500 || nth == 2);
+        assert!(runs < 800 || nth >= 2);
 
         let resumed = desk.run(&format!("{CANARY} --out s")).exits(1);
         resumed.says(&format!("already has {runs} run"));

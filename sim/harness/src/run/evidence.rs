@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 const UNREACHED_SHOWN: usize = 8;
 
+/// A sweep stores this, so a field may be added but not changed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Evidence {
     pub(crate) runs: u64,
     pub(crate) ok: u64,

@@ -48,7 +48,13 @@ function seconds(nanos, digits = 6) {
   return `${(nanos / 1e9).toFixed(digits)} s`;
 }
 
-/** Round times between `from` and `to`, each with a rule from `top` down to its label.
+/** @type {(svg: Element, x: number, top: number, bottom: number, label: string) => void} */
+function tick(svg, x, top, bottom, label) {
+  shape(svg, "line", { class: "rule", x1: x, x2: x, y1: top, y2: bottom });
+  shape(svg, "text", { class: "tick", x, y: bottom + 13, "text-anchor": "middle" }, label);
+}
+
+/** Ticks at round times between `from` and `to`.
  * @type {(svg: Element, x: Scale, from: number, to: number, top: number, bottom: number) => void} */
 function timeAxis(svg, x, from, to, top, bottom) {
   const rough = Math.max((to - from) / 10, 1);
@@ -56,8 +62,7 @@ function timeAxis(svg, x, from, to, top, bottom) {
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   const digits = Math.max(0, 9 - Math.floor(Math.log10(step)));
   for (let time = Math.ceil(Math.max(from, 0) / step) * step; time <= to; time += step) {
-    shape(svg, "line", { class: "rule", x1: x(time), x2: x(time), y1: top, y2: bottom });
-    shape(svg, "text", { class: "tick", x: x(time), y: bottom + 13, "text-anchor": "middle" }, seconds(time, digits));
+    tick(svg, x(time), top, bottom, seconds(time, digits));
   }
 }
 

@@ -13,6 +13,37 @@ const MARKS = {
   lose: ["M-4-3l1-1l7 7l-1 1ZM4-3l-1-1l-7 7l1 1Z", 0], damage: ["M0 6L5-4H-5Z", 9], other: ["M-.5-3h1v6h-1Z", 0],
 };
 
+/** Maps a value in one rising list to the other, and goes on straight beyond their ends.
+ * @type {(value: number, from: number[], to: number[]) => number} */
+function interpolate(value, from, to) {
+  let [low, high] = [0, from.length - 1];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    [low, high] = from[middle] <= value ? [middle, high] : [low, middle];
+  }
+  return scale(from[low], from[high], to[low], to[high])(value);
+}
+
+/** Where along the timeline each time is. Runs are mostly idle, so long gaps can be squeezed. */
+class Ruler {
+  /** @param {number[]} times @param {boolean} squeezes */
+  constructor(times, squeezes) {
+    this.times = [...new Set([...times, times[0] + 1])].sort((a, b) => a - b);
+    let place = 0;
+    this.places = this.times.map((time, at) => (place += at && (time - this.times[at - 1]) ** (squeezes ? 0.2 : 1)));
+  }
+
+  /** @param {number} time */
+  placeOf(time) {
+    return interpolate(time, this.times, this.places);
+  }
+
+  /** @param {number} place */
+  timeAt(place) {
+    return interpolate(place, this.places, this.times);
+  }
+}
+
 class Timeline {
   /** @param {Element} section @param {Recorded} recorded @param {?Odds} odds */
   constructor(section, recorded, odds) {
@@ -20,6 +51,7 @@ class Timeline {
     this.recorded = recorded;
     this.figure = section.querySelector("[data-timeline]");
     this.causalSwitch = section.querySelector("[data-causal]");
+    this.squeezeSwitch = section.querySelector("[data-squeeze]");
     this.noReturn = odds?.point_of_no_return ? odds.moments[odds.point_of_no_return].time : null;
     this.byId = new Map(recorded.events.filter(({ id }) => id !== null).map((event) => [event.id, event]));
     const { events, operations, faults, broken_at } = recorded;
@@ -34,18 +66,30 @@ class Timeline {
     const witnessed = operations.filter(({ is_witnessed }) => is_witnessed);
     const starts = [...witnessed, ...faults].map(({ start }) => start).filter((start) => start < broken_at);
     const near = starts.length ? [Math.max(Math.min(...starts), first), broken_at] : [first, broken_at ?? last];
-    /** @type {(span: number[]) => number[]} */
-    const padded = ([from, to]) => [from - (to - from) * 0.06 - 1e3, to + (to - from) * 0.12 + 1e3];
-    this.views = { all: padded([first, last]), failure: padded(near) };
-    this.view = this.views.failure;
+    this.spans = { all: [first, last], failure: near };
+    const edges = [...operations, ...faults].flatMap(({ start, end }) => [start, end ?? start]);
+    this.times = [first, last, ...near, ...events.map(({ time }) => time), ...edges];
+    this.ruler = new Ruler(this.times, this.squeezeSwitch.checked);
+    this.view = this.viewOf("failure");
     this.listen();
+  }
+
+  /** A view is a stretch of the ruler's places. @param {string} name */
+  viewOf(name) {
+    const [from, to] = this.spans[name].map((time) => this.ruler.placeOf(time));
+    const length = to - from || 1;
+    return [from - length * 0.04, to + length * 0.13];
   }
 
   listen() {
     this.causalSwitch.addEventListener("change", () => this.draw());
+    this.squeezeSwitch.addEventListener("change", () => {
+      this.ruler = new Ruler(this.times, this.squeezeSwitch.checked);
+      this.show(this.viewOf("failure"));
+    });
     for (const button of this.section.querySelectorAll("[data-zoom]")) {
       const name = button.dataset.zoom;
-      button.addEventListener("click", () => (name in this.views ? this.show(this.views[name]) : this.zoom(name === "in" ? 0.5 : 2, 0.5)));
+      button.addEventListener("click", () => (name in this.spans ? this.show(this.viewOf(name)) : this.zoom(name === "in" ? 0.5 : 2, 0.5)));
     }
     /** @type {(clientX: number) => number} */
     const across = (clientX) => (clientX - this.figure.getBoundingClientRect().left - GUTTER) / (this.figure.clientWidth - GUTTER);
@@ -59,14 +103,15 @@ class Timeline {
       if (move.buttons !== 1 || move.movementX === 0) return;
       this.figure.setPointerCapture(move.pointerId);
       const shift = (across(0) - across(move.movementX)) * (this.view[1] - this.view[0]);
-      this.show(this.view.map((time) => time + shift));
+      this.show(this.view.map((place) => place + shift));
     });
   }
 
   /** @param {number} factor @param {number} anchor How far across the view the time that stays put is. */
   zoom(factor, anchor) {
     const [from, to] = this.view;
-    const span = Math.min(Math.max((to - from) * factor, 1e3), 2 * (this.views.all[1] - this.views.all[0]));
+    const [first, last] = this.viewOf("all");
+    const span = Math.min(Math.max((to - from) * factor, 1), 2 * (last - first));
     const start = from + (to - from - span) * anchor;
     this.show([start, start + span]);
   }
@@ -78,14 +123,17 @@ class Timeline {
   }
 
   draw() {
-    const [from, to] = this.view;
+    this.shown = this.view.map((place) => this.ruler.timeAt(place));
+    const [from, to] = this.shown;
     /** @type {(item: {is_causal: boolean}) => boolean} */
     const isKept = (item) => item.is_causal || !this.causalSwitch.checked;
     /** @type {(span: Span) => boolean} */
     const isInView = (span) => isKept(span) && span.start <= to && (span.end ?? to) >= from;
     const bottom = TOP + this.lanes.length * LANE;
     const [svg, width] = canvas(this.figure, bottom + 20, "What each client and node did");
-    const x = scale(from, to, GUTTER, width);
+    const across = scale(this.view[0], this.view[1], GUTTER, width);
+    /** @type {Scale} */
+    const x = (time) => across(this.ruler.placeOf(time));
     /** @type {(lane: string) => number} */
     const y = (lane) => TOP + (this.lanes.indexOf(lane) + 0.5) * LANE;
     for (const lane of this.lanes) {
@@ -93,7 +141,8 @@ class Timeline {
       tooltip(shape(svg, "text", { x: 8, y: y(lane) + 4, "font-weight": 600, "data-lane": "" }, fitted(lane, GUTTER - 14)), lane);
     }
     const plot = shape(svg, "svg", { x: GUTTER, width: width - GUTTER, height: bottom + 20, viewBox: `${GUTTER} 0 ${width - GUTTER} ${bottom + 20}` });
-    timeAxis(plot, x, from, to, TOP, bottom);
+    if (this.squeezeSwitch.checked) this.drawUnevenAxis(plot, x, bottom);
+    else timeAxis(plot, x, from, to, TOP, bottom);
     const [faults, operations] = [this.recorded.faults.filter(isInView), this.recorded.operations.filter(isInView)];
     /** @type {(span: Span, style: string, height: number) => void} */
     const band = (span, style, height) => {
@@ -108,15 +157,27 @@ class Timeline {
     kept.forEach((event) => this.drawEvent(plot, event, x, y));
     operations.forEach((one) => band(one, outcomeClass(one) + (one.is_witnessed ? " witnessed" : ""), 10));
     this.drawLabels(plot, [...faults, ...operations], x, y);
-    this.drawMoment(plot, this.noReturn, "point of no return", "end", x, bottom);
-    this.drawMoment(plot, this.recorded.broken_at, "promise broken", "start", x, bottom);
+    this.drawMoment(svg, this.noReturn, "point of no return", "end", x, bottom);
+    this.drawMoment(svg, this.recorded.broken_at, "promise broken", "start", x, bottom);
     this.list(kept.filter(({ time }) => from <= time && time <= to));
+  }
+
+  /** Ticks at times when something happened, far enough apart to be read.
+   * @param {Element} plot @param {Scale} x @param {number} bottom */
+  drawUnevenAxis(plot, x, bottom) {
+    const [from, to] = this.shown;
+    const [ticks, end] = [[], x(to) - 36];
+    for (const time of this.ruler.times.filter((time) => from <= time && x(time) <= end)) {
+      if (x(time) >= (ticks.length ? x(ticks.at(-1)) + 110 : GUTTER + 36)) ticks.push(time);
+    }
+    const digits = ticks.every((time, at) => at === 0 || time - ticks[at - 1] > 1e6) ? 3 : 6;
+    for (const time of ticks) tick(plot, x(time), TOP, bottom, seconds(time, digits));
   }
 
   /** @param {Element} plot @param {Happening} event @param {Scale} x @param {(lane: string) => number} y */
   drawEvent(plot, event, x, y) {
     const cause = this.byId.get(event.cause);
-    if (event.time < this.view[0] || (cause ?? event).time > this.view[1]) return;
+    if (event.time < this.shown[0] || (cause ?? event).time > this.shown[1]) return;
     const words = `${seconds(event.time)} ${event.lane}: ${event.words}`;
     if (cause && cause.lane !== event.lane) {
       const ends = { x1: x(cause.time), y1: y(cause.lane), x2: x(event.time), y2: y(event.lane) };
@@ -134,9 +195,9 @@ class Timeline {
     /** @type {Map<string, number>} */
     const limits = new Map();
     for (const span of spans.toSorted((a, b) => b.start - a.start)) {
-      const left = x(Math.max(span.start, this.view[0]));
+      const left = x(Math.max(span.start, this.shown[0]));
       for (const lane of span.lanes) {
-        const words = fitted(span.words.replace(/^(#\d+) process \d+:/, "$1"), (limits.get(lane) ?? x(this.view[1])) - left - 4);
+        const words = fitted(span.words.replace(/^(#\d+) process \d+:/, "$1"), (limits.get(lane) ?? x(this.shown[1])) - left - 4);
         if (words) shape(plot, "text", { class: "label", x: left + 2, y: y(lane) - 8 }, words);
         limits.set(lane, left);
       }
@@ -145,7 +206,7 @@ class Timeline {
 
   /** @param {Element} plot @param {?number} time @param {string} words @param {string} side @param {Scale} x @param {number} bottom */
   drawMoment(plot, time, words, side, x, bottom) {
-    if (time === null) return;
+    if (time === null || time < this.shown[0] || time > this.shown[1]) return;
     shape(plot, "line", { class: `stroke breach ${side === "end" ? "dashed" : ""}`, x1: x(time), x2: x(time), y1: 4, y2: bottom });
     const at = x(time) + (side === "end" ? -5 : 5);
     shape(plot, "text", { class: "ink breach", x: at, y: 15, "text-anchor": side, "font-weight": 600 }, words);
