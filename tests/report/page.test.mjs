@@ -105,7 +105,7 @@ test("the timeline zooms and moves, and one switch hides the bystanders", async 
 
 test("a run of a million events opens as a window, and says so", async () => {
   await visit(sweep("long_run", "1..2"), async (page) => {
-    assert.match(await text(page, ".timeline .notice"), /window of 6000 events.*leaves out 49\d{4} before/s);
+    assert.match(await text(page, ".timeline .notice"), /window of 6000 events.*leaves out 744000 before/s);
     assert.ok((await page.locator("[data-timeline] .stroke.message").count()) > 1000);
   });
 });

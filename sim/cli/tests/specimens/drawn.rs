@@ -94,7 +94,7 @@ async fn race_is_won_by_the_first(sim: Sim) -> Result {
     Ok(())
 }
 
-/// A million events: each round sleeps, runs, sends, delivers and runs again.
+/// Over a million events: each round has two polls, a send, a delivery and a receipt.
 #[seedbed::test(minimize_for = Duration::ZERO)]
 async fn long_run_ends_well(sim: Sim) -> Result {
     sim.node("hearer").task(listen).start().await?;
