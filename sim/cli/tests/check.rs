@@ -216,3 +216,15 @@ fn an_empty_history_is_not_a_silent_pass() {
         );
     }
 }
+
+#[test]
+fn the_witness_comes_as_json_and_its_page_never_replaces_the_history() {
+    let judged = run("check FILE --model list-append --json", WRITE_SKEW).json();
+    let witness = &judged["witnesses"][0];
+    assert_eq!(witness["cycle"][0]["kind"], "rw");
+    assert_eq!(witness["operations"].as_array().unwrap().len(), 2);
+
+    let refused = run("check FILE --model list-append --report FILE", WRITE_SKEW);
+    assert_eq!(refused.status, 2);
+    assert!(refused.err.contains("would overwrite the input"));
+}

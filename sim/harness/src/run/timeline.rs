@@ -1,6 +1,6 @@
 //! What a run did around its failure, for the report to draw. Only ever written on the side.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -67,6 +67,8 @@ struct Recorder {
     kept_after_focus: usize,
     /// The client whose task is running, if one is.
     client: Option<String>,
+    /// The clients that have used the network, and so may be waiting for an answer.
+    callers: BTreeSet<String>,
     /// The index and start of each operation in a witness.
     witnessed: Vec<(usize, u64)>,
 }
@@ -225,6 +227,7 @@ impl Recorder {
         let recent = self.drawing.events.iter_mut().rev();
         let mut recent = recent.take_while(|event| event.time == now);
         if let Some(client) = &self.client
+            && self.callers.contains(client)
             && let Some(arrival) =
                 recent.find(|event| event.kind == "deliver" && event.lane == TEST)
         {
@@ -253,6 +256,8 @@ impl Recorder {
         self.kept_after_focus += usize::from(time > self.focus);
         let is_own_act = node == TEST && cause.is_none() && kind != "deliver";
         let client = self.client.as_deref().filter(|_| is_own_act);
+        self.callers
+            .extend(client.filter(|_| kind == "send").map(Into::into));
         drawing.events.push_back(Event {
             id,
             time,

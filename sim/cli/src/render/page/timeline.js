@@ -58,7 +58,7 @@ class Timeline {
     const clients = operations.flatMap(({ lanes }) => lanes);
     const names = new Set([...clients, ...events.map(({ lane }) => lane), ...faults.flatMap(({ lanes }) => lanes)]);
     /** @type {(lane: string) => number} */
-    const rank = (lane) => (clients.includes(lane) ? 0 : lane === "test" ? 1 : 2);
+    const rank = (lane) => (clients.includes(lane) ? 0 : lane === "test" ? 2 : 1);
     this.lanes = [...names].sort((a, b) => rank(a) - rank(b) || a.localeCompare(b, "en", { numeric: true }));
 
     const first = recorded.earlier_events ? events[0].time : 0;

@@ -35,9 +35,11 @@ function drawOrder(figure, witness, lines) {
     const words = `#${operation.index} ${operation.words ?? operation.outcome}`;
     shape(svg, "text", { class: "tick", x: left - 12, y: y + 15, "text-anchor": "end" }, whoRan(operation, lines));
     tooltip(shape(svg, "rect", { class: style, x: start, y, width: end - start, height: row - 8, rx: 4 }), words);
-    const isAtTheEdge = words.length * LETTER_WIDTH > width - start - 14 && end - left > width - start;
-    const place = isAtTheEdge ? { x: end - 6, "text-anchor": "end" } : { x: start + 6 };
-    shape(svg, "text", { ...place, y: y + 15 }, fitted(words, isAtTheEdge ? end - left : width - start - 14));
+    // Inside the bar if the words fit, and otherwise wherever there is the most room.
+    const inside = { room: end - start - 12, x: start + 6, anchor: "start" };
+    const places = [inside, { room: width - end - 12, x: end + 6, anchor: "start" }, { room: start - left - 6, x: start - 6, anchor: "end" }];
+    const place = fitted(words, inside.room) === words ? inside : places.sort((a, b) => b.room - a.room)[0];
+    shape(svg, "text", { x: place.x, y: y + 15, "text-anchor": place.anchor }, fitted(words, place.room));
   });
   const caption = "Each bar runs from a request to its answer, so one that ends before another begins took effect first.";
   element(figure, "p", `${caption} Red is the one that the checker names.`).className = "faint";
