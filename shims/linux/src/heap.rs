@@ -18,8 +18,9 @@ const REGION_BITS: usize = 40;
 const FIRST_REGION: usize = 0x20;
 const CAPACITY: usize = 32 << 30;
 /// Past this much, a heap asks for huge pages. A small run would only pay for clearing them.
-const SMALL_PAGES: usize = 2 << 20;
+const SMALL_PAGES: usize = 4 << 20;
 const SMALL: usize = 1024;
+/// Blocks this large come from the far end, in small pages, as much of one is often never used.
 const LARGE: usize = 256 << 10;
 const CLASSES: usize = SMALL / 16 + 4 * (CAPACITY.ilog2() - SMALL.ilog2()) as usize + 1;
 const HEADER: usize = size_of::<Header>();
@@ -64,7 +65,7 @@ pub(crate) fn reserve(offset: usize) -> Result<(), std::io::Error> {
         raw::map_at(start, CAPACITY)?;
         let advice = [
             start + SMALL_PAGES,
-            CAPACITY - SMALL_PAGES,
+            CAPACITY / 2,
             libc::MADV_HUGEPAGE as usize,
         ];
         // SAFETY: the range was just mapped. The advice changes only speed, so it may be refused.
@@ -114,12 +115,15 @@ impl Heap {
             // SAFETY: a block on a free list is ours, and its first word is the link.
             self.free[class].set(unsafe { *(block as *const usize) });
         } else {
-            block = self.top.get();
-            let top = block + size_of_class(class);
-            if top > self.end.get() {
+            let (top, end, size) = (self.top.get(), self.end.get(), size_of_class(class));
+            if size > end - top {
                 return ptr::null_mut();
+            } else if size < LARGE {
+                block = self.top.replace(top + size);
+            } else {
+                block = end - size;
+                self.end.set(block);
             }
-            self.top.set(top);
         }
         let given = (block + align - 1) & !(align - 1);
         // SAFETY: the class has room for the header, the padding and `size` bytes.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::world::World;
-use crate::{NodeId, Purpose, Ratio};
+use crate::{NodeId, Purpose, Ratio, Time};
 
 /// How long something takes: evenly from `least` to `most`, but for a tail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +31,24 @@ impl Latency {
 
     #[inline]
     pub(crate) fn draw(&self, world: &mut World, owner: NodeId, purpose: Purpose) -> Duration {
-        if world.chance(owner, purpose, self.tail) {
-            world.between(owner, purpose, self.most, self.tail_most)
+        self.end(Time::START, world, owner, purpose).since_start()
+    }
+
+    /// When a delay that begins at `start` is over.
+    #[inline]
+    pub(crate) fn end(
+        &self,
+        start: Time,
+        world: &mut World,
+        owner: NodeId,
+        purpose: Purpose,
+    ) -> Time {
+        let (least, most) = if world.chance(owner, purpose, self.tail) {
+            (start + self.most, start + self.tail_most)
         } else {
-            world.between(owner, purpose, self.least, self.most)
-        }
+            (start + self.least, start + self.most)
+        };
+        let spread = most.0.saturating_sub(least.0).saturating_add(1);
+        Time(least.0 + world.choose(owner, purpose, spread))
     }
 }

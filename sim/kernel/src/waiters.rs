@@ -9,7 +9,12 @@ use crate::access::wake_later;
 #[derive(Debug, Default)]
 pub struct Waiters {
     first: Option<Waker>,
-    rest: Vec<Waker>,
+    /// Boxed, as most things have one waiter at most, and a node has many things.
+    #[expect(
+        clippy::box_collection,
+        reason = "it is a third of the size while empty"
+    )]
+    rest: Option<Box<Vec<Waker>>>,
 }
 
 impl Waiters {
@@ -19,8 +24,14 @@ impl Waiters {
         match &self.first {
             None => self.first = Some(waker.clone()),
             Some(first) if first.will_wake(waker) => {}
-            Some(_) if self.rest.iter().any(|other| other.will_wake(waker)) => {}
-            Some(_) => self.rest.push(waker.clone()),
+            Some(_) => self.add_another(waker),
+        }
+    }
+
+    fn add_another(&mut self, waker: &Waker) {
+        let rest = self.rest.get_or_insert_default();
+        if !rest.iter().any(|other| other.will_wake(waker)) {
+            rest.push(waker.clone());
         }
     }
 
@@ -29,7 +40,9 @@ impl Waiters {
     pub fn wake_all(&mut self) {
         if let Some(first) = self.first.take() {
             wake_later(first);
-            self.rest.drain(..).for_each(wake_later);
+            if let Some(rest) = &mut self.rest {
+                rest.drain(..).for_each(wake_later);
+            }
         }
     }
 }

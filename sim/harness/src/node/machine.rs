@@ -151,9 +151,9 @@ impl Sim {
         {
             None => Ok(()),
             Some(Entry::Task(entry)) => {
-                let sim = self.clone();
+                let (sim, entry) = (self.clone(), entry(node));
                 let program = async move {
-                    let failure = match entry(node).await {
+                    let failure = match entry.await {
                         Ok(()) => sim.on_exit(process, &Exit::Code(0)),
                         Err(error) => sim.on_ending(process, |spec| spec.on_error, error.into()),
                     };

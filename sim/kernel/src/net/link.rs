@@ -104,12 +104,8 @@ impl Kernel {
         if packet.from == packet.to {
             return self.schedule_arrival(self.now() + LOOPBACK, packet);
         }
-        let mut at = self.world.now
-            + self
-                .net
-                .wire
-                .latency
-                .draw(&mut self.world, packet.from, LATENCY);
+        let (latency, now) = (&self.net.wire.latency, self.world.now);
+        let mut at = latency.end(now, &mut self.world, packet.from, LATENCY);
         if !self.net.faults.is_empty() {
             match self.hindrance(&packet) {
                 Some(delay) => at = at + delay,

@@ -20,12 +20,15 @@ pub enum LookupError {
 #[derive(Default)]
 pub(super) struct Names {
     pointed: BTreeMap<String, Vec<IpAddr>>,
-    nodes: BTreeMap<String, NodeId>,
+    /// The nodes whose names are not in their canonical form.
+    respelt: BTreeMap<String, NodeId>,
 }
 
 impl Names {
     pub(super) fn add_node(&mut self, name: &str, node: NodeId) {
-        self.nodes.entry(canonical(name)).or_insert(node);
+        if canonical(name) != name {
+            self.respelt.entry(canonical(name)).or_insert(node);
+        }
     }
 }
 
@@ -57,7 +60,9 @@ impl Kernel {
             hash_bytes(name.as_bytes()),
             format_args!("looks up {name}"),
         );
-        let named = self.net.names.nodes.get(&name).copied();
+        let named = self
+            .node_named(&name)
+            .or(self.net.names.respelt.get(&name).copied());
         let failure = self.net.faults.iter().find(|active| {
             matches!(&active.fault, NetFault::NameFailure { nodes, name: only }
                 if nodes.contains(node) && only.as_deref().map_or(named != Some(node), |only| canonical(only) == name))

@@ -138,8 +138,8 @@ type Payload = Box<dyn Any + Send>;
 /// Why a task gave no output.
 pub struct JoinError {
     id: Id,
-    /// The lock only makes the error `Sync`.
-    panic: Option<Mutex<Payload>>,
+    /// The lock only makes the error `Sync`. The box keeps the room for it small in every task.
+    panic: Option<Box<Mutex<Payload>>>,
 }
 
 impl JoinError {
@@ -147,7 +147,7 @@ impl JoinError {
         report_panic(panic_message(&*payload), None);
         Self {
             id: super::id(),
-            panic: Some(Mutex::new(payload)),
+            panic: Some(Mutex::new(payload).into()),
         }
     }
 
