@@ -41,24 +41,15 @@ impl Cluster {
             ever_added,
         } = &*self.0;
         let first = ever_added.replace(ever_added.get() + count);
-        let names: Vec<_> = (first..first + count)
-            .map(|index| format!("{name}-{index}"))
-            .collect();
-        let peers: Vec<_> = self
-            .nodes()
-            .iter()
-            .map(Node::to_string)
-            .chain(names.clone())
-            .collect();
-        let peers = intern(&peers.join(","));
-        let added = names
-            .iter()
-            .zip(first..)
-            .map(|(name, index)| sim.add_machine(name, index, peers, spec));
+        let named = || (first..first + count).map(|index| (format!("{name}-{index}"), index));
+        let earlier = self.nodes().into_iter().map(|node| node.to_string());
+        let peers = earlier.chain(named().map(|(name, _)| name));
+        let peers = intern(&Vec::from_iter(peers).join(","));
+        let added = named().map(|(name, index)| sim.add_machine(&name, index, peers, spec));
         let added = added.collect::<Result<Vec<_>>>()?;
         nodes.borrow_mut().extend(&added);
         added.iter().try_for_each(|node| sim.boot(*node))?;
-        sim.wait_until_ready(added.clone()).await?;
+        sim.wait_until_ready(added.iter().copied()).await?;
         Ok(added)
     }
 
