@@ -9,7 +9,7 @@
     reason = "the cases are compiled once for each side"
 )]
 
-#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(all(feature = "linux", target_arch = "x86_64", target_env = "gnu"))]
 mod process_node;
 mod transcript;
 
@@ -79,7 +79,7 @@ macro_rules! conformance {
 
             $(#[test]
             fn $case() {
-                #[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+                #[cfg(all(feature = "linux", target_arch = "x86_64", target_env = "gnu"))]
                 #[seedbed::claim(runs = 1)]
                 async fn in_a_process_node(sim: seedbed::Sim) -> seedbed::Result {
                     process_node::compare(sim, stringify!($case), real::cases::$module::$case).await
@@ -89,7 +89,7 @@ macro_rules! conformance {
                 for seed in 0..SEEDS {
                     on_the_simulator(seed, simulated::cases::$module::$case).assert_matches(&expected);
                 }
-                #[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+                #[cfg(all(feature = "linux", target_arch = "x86_64", target_env = "gnu"))]
                 process_node::assert_matches(in_a_process_node(), stringify!($case), &expected);
             })*
         }

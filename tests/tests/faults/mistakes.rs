@@ -77,7 +77,7 @@ async fn an_extreme_fault_is_carried_out(sim: Sim) -> Result {
         };
         let _slow = seedbed::time::timeout(2 * SECOND, sim.run_on(node, touch_everything)).await;
         assert!(
-            active.has_landed() || !cfg!(target_os = "linux"),
+            active.has_landed() || !cfg!(all(feature = "linux", target_os = "linux")),
             "{active:?}"
         );
         active.heal().await;

@@ -10,7 +10,12 @@ twins! {
 }
 
 // The wall clock is std's, which only the Linux shim simulates.
-#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(all(
+    feature = "linux",
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_env = "gnu"
+))]
 mod wall {
     use std::time::{SystemTime, UNIX_EPOCH};
 

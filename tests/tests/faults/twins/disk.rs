@@ -22,7 +22,12 @@ twins! {
 }
 
 // tokio's files never write short, and std's are simulated only by the Linux shim.
-#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(all(
+    feature = "linux",
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_env = "gnu"
+))]
 twins! {
     short_write: a_record_is_written_whole(),
 }
@@ -128,7 +133,12 @@ async fn an_acknowledged_write_is_there(trial: Trial) -> Result {
 }
 
 /// The twin goes on until all is written.
-#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(all(
+    feature = "linux",
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_env = "gnu"
+))]
 async fn a_record_is_written_whole(trial: Trial) -> Result {
     use std::io::Write;
     let (node, careful) = (holding(&trial, OLD).await?, trial.careful);
