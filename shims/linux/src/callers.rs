@@ -36,7 +36,12 @@ pub fn callers() -> String {
     let own = outside
         .take_while(|frame| !is_shim(frame) && !frame.contains("seedbed::"))
         .filter(|frame| !is_foreign(frame));
-    own.take(FRAMES_SHOWN)
-        .map(|frame| format!("\n  from {frame}"))
-        .collect()
+    let lines = own
+        .take(FRAMES_SHOWN)
+        .map(|frame| format!("\n  from {frame}"));
+    let mut text = String::from_iter(lines);
+    if !text.contains(" (") {
+        text += "\n  (a build with debug symbols shows the callers' files and lines)";
+    }
+    text
 }

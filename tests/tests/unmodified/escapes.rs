@@ -5,6 +5,15 @@ use std::time::SystemTime;
 
 use super::*;
 
+/// An optimized build has no debug symbols, and inlines the callers away.
+fn caller(name: &str) -> &str {
+    if cfg!(debug_assertions) {
+        name
+    } else {
+        "a build with debug symbols"
+    }
+}
+
 #[seedbed::claim]
 async fn starts_a_process(sim: Sim) -> Result {
     fn run_a_helper() -> io::Result<()> {
@@ -19,8 +28,8 @@ fn starting_a_process_is_refused_with_its_node_and_caller() {
         "`clone`",
         "to start a process",
         "on program",
-        "run_a_helper",
-        "escapes.rs",
+        caller("run_a_helper"),
+        caller("escapes.rs"),
     ];
     assert_fails(starts_a_process(), "not-simulated", &words);
 }
@@ -37,7 +46,7 @@ async fn sets_up_io_uring(sim: Sim) -> Result {
 
 #[test]
 fn io_uring_is_refused_with_its_node_and_caller() {
-    let words = ["`io_uring_setup`", "on program", "make_a_ring"];
+    let words = ["`io_uring_setup`", "on program", caller("make_a_ring")];
     assert_fails(sets_up_io_uring(), "not-simulated", &words);
 }
 
@@ -56,7 +65,7 @@ fn a_call_that_would_block_a_task_is_reported_with_the_remedy() {
         "blocked on a sleep",
         "on server",
         "`spawn_blocking`",
-        "escapes.rs",
+        caller("escapes.rs"),
     ];
     assert_fails(sleeps_in_a_task(), "not-simulated", &words);
 }

@@ -1,0 +1,157 @@
+//! Runs the same work on each simulator in turn, and compares their rates for a second of CPU time.
+
+mod cost;
+mod simulator;
+#[expect(dead_code, reason = "the latency is for the simulators")]
+#[path = "../shared/work.rs"]
+mod work;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use cost::Cost;
+use simulator::{Profile, Simulator};
+use work::{Program, Work};
+
+/// Each figure is the median of this many.
+const REPEATS: usize = 5;
+/// A peer that needs more for one piece of work is not the best at it, and has no figure.
+const PEER_SECONDS: u64 = 8;
+const OWN_SECONDS: u64 = 600;
+const RACES: [&str; 9] = [
+    "polls",
+    "timers",
+    "tcp",
+    "tcp-unmodified",
+    "gossip-5",
+    "gossip-1000",
+    "idle",
+    "disk",
+    "seeds",
+];
+/// The second piece of work is ten times the first.
+const GROWTHS: [(&str, [&str; 2]); 4] = [
+    ("ten-times-the-nodes", ["gossip-1000", "gossip-10000"]),
+    ("ten-times-the-processes", ["processes-20", "processes-200"]),
+    ("ten-times-the-file", ["disk", "disk-200000"]),
+    ("ten-times-the-time", ["idle", "idle-10-days"]),
+];
+
+fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let print: fn(Value) = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => print_text,
+        ["--json"] => |row| println!("{row}"),
+        _ => bail!("usage: benches/run peers [--json]"),
+    };
+    let seedbed = Simulator::build("seedbed", Profile::Release)?;
+    let debug = Simulator::build("seedbed", Profile::Debug)?;
+    let tuned = Simulator::build("seedbed", Profile::TunedDebug)?;
+    let madsim = Simulator::build("madsim", Profile::Release)?;
+    let turmoil = Simulator::build("turmoil", Profile::Release)?;
+    cost::adopt_orphans()?;
+    for name in RACES {
+        // madsim's sync does nothing.
+        let peers = &[&turmoil, &madsim][..if name == "disk" { 1 } else { 2 }];
+        let mut row = race(name, &seedbed, peers)?;
+        row["debug"] = rounded(units(name).0 / finished(&debug, name, 0)?.cpu, 0);
+        row["debug_tuned"] = rounded(units(name).0 / finished(&tuned, name, 0)?.cpu, 0);
+        print(row);
+    }
+    for (name, works) in GROWTHS {
+        print(growth(name, &seedbed, works)?);
+    }
+    print(memory("idle-tasks", &seedbed)?);
+    print(memory("idle-nodes", &seedbed)?);
+    Ok(())
+}
+
+/// How much the work comes to, and of what.
+fn units(name: &str) -> (f64, &'static str) {
+    let work = Work::named(name);
+    let (count, unit) = match work.program {
+        Program::Yield(tasks) => (tasks * work.rounds, "polls"),
+        Program::Sleep(tasks) => (tasks * work.rounds, "timers"),
+        Program::Echo => ((work.nodes as u64 - 1) * work.rounds, "round trips"),
+        Program::Gossip(1_000) => (work.rounds, "simulated seconds"),
+        Program::Gossip(_) => (work.nodes as u64 * work.rounds, "datagrams"),
+        Program::Append => (work.rounds, "syncs"),
+        Program::Replicate => (work.runs, "runs"),
+        Program::Wait(0) => (work.nodes as u64, "nodes"),
+        Program::Wait(tasks) => (tasks, "tasks"),
+    };
+    (count as f64, unit)
+}
+
+fn finished(simulator: &Simulator, work: &str, seed: usize) -> Result<Cost> {
+    let cost = simulator.cost_of(work, seed, OWN_SECONDS)?;
+    cost.with_context(|| format!("{work} took {} too long", simulator.name))
+}
+
+/// The ratio is taken within each turn, so that a busy spell of the machine slows both sides.
+fn race(name: &str, seedbed: &Simulator, peers: &[&Simulator]) -> Result<Value> {
+    let (mut ours, mut theirs) = (Vec::new(), vec![Vec::new(); peers.len()]);
+    let mut ratios = Vec::new();
+    for turn in 0..REPEATS {
+        ours.push(finished(seedbed, name, turn)?.cpu);
+        for (peer, times) in peers.iter().zip(&mut theirs) {
+            if times.len() == turn {
+                times.extend(peer.cost_of(name, turn, PEER_SECONDS)?.map(|cost| cost.cpu));
+            }
+        }
+        let best = theirs.iter().filter_map(|times| times.get(turn).copied());
+        ratios.push(best.reduce(f64::min).context("no peer finished")? / ours[turn]);
+    }
+    let (count, unit) = units(name);
+    let rate = |times| rounded(count / median(times), 0);
+    let ratio = rounded(median(ratios), 2);
+    let mut row = json!({"name": name, "ratio": ratio, "unit": unit, "seedbed": rate(ours)});
+    for (peer, times) in peers.iter().zip(theirs) {
+        row[peer.name] = (times.len() == REPEATS).then(|| rate(times)).into();
+    }
+    Ok(row)
+}
+
+fn growth(name: &str, seedbed: &Simulator, [small, large]: [&str; 2]) -> Result<Value> {
+    let (mut factors, mut times) = (Vec::new(), Vec::new());
+    for seed in 0..REPEATS {
+        let (small, large) = (
+            finished(seedbed, small, seed)?,
+            finished(seedbed, large, seed)?,
+        );
+        factors.push(large.cpu / small.cpu);
+        times.push(large.cpu);
+    }
+    let (factor, seconds) = (rounded(median(factors), 1), rounded(median(times), 2));
+    Ok(json!({"name": name, "cost_factor": factor, "larger": large, "cpu_seconds": seconds}))
+}
+
+/// Resident memory for each idle thing, beyond that of a run with one node.
+fn memory(name: &str, seedbed: &Simulator) -> Result<Value> {
+    let peak = |work| -> Result<f64> {
+        let peaks = (0..REPEATS).map(|seed| Ok(finished(seedbed, work, seed)?.peak_bytes));
+        Ok(median(peaks.collect::<Result<_>>()?))
+    };
+    let added = peak(name)? - peak("nothing")?;
+    let (count, _) = units(name);
+    Ok(json!({"name": name, "count": count as u64, "bytes_each": rounded(added / count, 0)}))
+}
+
+fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
+fn rounded(figure: f64, places: i32) -> Value {
+    match 10_f64.powi(places) {
+        1.0 => json!(figure.round() as u64),
+        scale => json!((figure * scale).round() / scale),
+    }
+}
+
+fn print_text(row: Value) {
+    let fields = row.as_object().into_iter().flatten().skip(1);
+    let fields = fields.map(|(name, value)| format!(" {name}={value}"));
+    let name = row["name"].as_str().unwrap_or_default();
+    println!("{name:<24}{}", String::from_iter(fields));
+}
