@@ -11,12 +11,13 @@ use seedbed::Verdict;
 
 fn main() -> Result<Verdict> {
     let claim = match std::env::args().nth(1).as_deref() {
-        Some("redb") => store::redb_survives_crashes(),
+        Some("redb") => store::redb_survives_power_loss(),
         Some("redb-disk-errors") => store::redb_survives_disk_errors(),
         Some("fjall") => store::fjall_survives_disk_errors(),
+        Some("fjall-power-loss") => store::fjall_survives_power_loss(),
         Some("openraft") => raft::openraft_commits_only_on_a_majority(),
         Some("openraft-five") => raft::five_voters_commit_only_on_a_majority(),
-        _ => bail!("name a claim: redb, redb-disk-errors, fjall, openraft or openraft-five"),
+        name => bail!("no claim is called {name:?}; docs/real-bugs.md has the names"),
     };
     // A saved repro would be replayed first, and spare the next search its work.
     let repros = concat!(

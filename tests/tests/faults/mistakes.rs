@@ -59,6 +59,10 @@ async fn an_impossible_fault_is_refused(sim: Sim) -> Result {
 #[seedbed::test(runs = 1)]
 async fn an_extreme_fault_is_carried_out(sim: Sim) -> Result {
     let node = idle_cluster(&sim, 1).await?.node(0);
+    if !cfg!(all(feature = "linux", target_os = "linux")) {
+        let why = "only the Linux shim reads a node's wall clock";
+        sim.waive(seedbed::Doubt::NeverLanded("clock-jump"), why);
+    }
     for fault in [
         Fault::clock_ahead(node, Duration::MAX),
         Fault::clock_behind(node, Duration::MAX),

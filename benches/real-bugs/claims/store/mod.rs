@@ -19,22 +19,27 @@ use server::{PORT, Request};
 /// About as long as the batches take one after another, so that the store is seldom idle.
 const BUSY: Duration = Duration::from_secs(1);
 
-fn crashes(store: Node) -> Faults {
+fn power_loss(store: Node) -> Faults {
     Faults::on(store).kills().power_loss()
 }
 
 fn disk_errors(store: Node) -> Faults {
-    crashes(store).io_errors().full_disk()
+    Faults::on(store).kills().io_errors().full_disk()
 }
 
 #[seedbed::claim]
-pub async fn redb_survives_crashes(sim: Sim) -> Result {
-    keeps_what_it_acknowledged::<Redb>(sim, crashes).await
+pub async fn redb_survives_power_loss(sim: Sim) -> Result {
+    keeps_what_it_acknowledged::<Redb>(sim, power_loss).await
 }
 
 #[seedbed::claim]
 pub async fn redb_survives_disk_errors(sim: Sim) -> Result {
     keeps_what_it_acknowledged::<Redb>(sim, disk_errors).await
+}
+
+#[seedbed::claim]
+pub async fn fjall_survives_power_loss(sim: Sim) -> Result {
+    keeps_what_it_acknowledged::<Fjall>(sim, power_loss).await
 }
 
 #[seedbed::claim]
