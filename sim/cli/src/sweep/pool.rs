@@ -133,6 +133,8 @@ impl Board<'_> {
             false => (self.spent[*claim] + self.turn, true),
         })?;
         self.cursors[claim] = seed + 1;
+        // So that workers which start together spread over the claims.
+        self.spent[claim] += Duration::from_nanos(1);
         Some((claim, seed))
     }
 

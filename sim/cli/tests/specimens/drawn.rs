@@ -12,7 +12,7 @@ use seedbed::{Error, Node, Outcome, Result, Sim};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-#[seedbed::test]
+#[seedbed::test(minimize_for = crate::AMPLE)]
 async fn forgetful_register_is_linearizable(sim: Sim) -> Result {
     let forget = async |(): &mut (), _: RegisterOp| {
         sleep(Duration::from_millis(300)).await;
@@ -23,7 +23,7 @@ async fn forgetful_register_is_linearizable(sim: Sim) -> Result {
     history.check(Linearizable::new(Register::new()))
 }
 
-#[seedbed::test(minimize_for = SECOND)]
+#[seedbed::test(minimize_for = Duration::ZERO)]
 async fn load_recovers(sim: Sim) -> Result {
     let is_up = Rc::new(Cell::new(true));
     let seen = is_up.clone();
@@ -54,7 +54,7 @@ async fn send(to: &str, times: u32) -> Result {
 }
 
 /// The victim hears from the culprit alone, while two bystanders talk.
-#[seedbed::test]
+#[seedbed::test(minimize_for = Duration::ZERO)]
 async fn bystanders_are_not_causes(sim: Sim) -> Result {
     let fall = async |_| -> Result {
         let socket = UdpSocket::bind("0.0.0.0:1").await?;
@@ -75,7 +75,7 @@ async fn bystanders_are_not_causes(sim: Sim) -> Result {
 }
 
 /// A race is decided within the first second, and shows only in the fifth.
-#[seedbed::test]
+#[seedbed::test(minimize_for = crate::AMPLE)]
 async fn race_is_won_by_the_first(sim: Sim) -> Result {
     let socket = UdpSocket::bind("0.0.0.0:1").await?;
     let racer = async |node: Node| -> Result {

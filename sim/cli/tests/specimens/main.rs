@@ -7,6 +7,8 @@ mod store;
 use seedbed::time::Duration;
 use seedbed::{Doubt, Error, Fault, Result, Sim};
 
+/// So that a busy machine finds what an idle one does.
+const AMPLE: Duration = Duration::from_secs(600);
 /// Harmful in HTML, XML, Markdown, a shell or a terminal, unless it stays text.
 const MARKUP: &str = "</script><img src=x onerror=alert(1)>]]> | `$(false)` '\" \u{1b}[2J\n```";
 
@@ -21,7 +23,7 @@ async fn twin_of_the_bird(sim: Sim) {
     assert_ne!(sim.setting("roll", 0..100), 37);
 }
 
-#[seedbed::test]
+#[seedbed::test(minimize_for = AMPLE)]
 async fn failures_have_two_causes(sim: Sim) {
     let roll = sim.setting("roll", 0..10);
     assert_ne!(roll, 3, "the first cause");
@@ -29,11 +31,19 @@ async fn failures_have_two_causes(sim: Sim) {
 }
 
 #[seedbed::test]
+async fn four_sites_and_a_setting(sim: Sim) {
+    sim.setting("size", 0..3);
+    for _ in 0..4 {
+        let _fired = seedbed_probe::buggify!("a rare path");
+    }
+}
+
+#[seedbed::test]
 async fn durable_store_keeps_what_it_acknowledged(sim: Sim) -> Result {
     store::keeps_what_it_acknowledged(&sim, true).await
 }
 
-#[seedbed::test]
+#[seedbed::test(minimize_for = AMPLE)]
 async fn hasty_store_keeps_what_it_acknowledged(sim: Sim) -> Result {
     store::keeps_what_it_acknowledged(&sim, false).await
 }

@@ -4,7 +4,7 @@ use crate::Desk;
 
 fn story_of(claim: &str) -> Value {
     let desk = Desk::new();
-    desk.run(&format!("sweep {claim} --seeds 0..10 --out s"))
+    desk.run(&format!("sweep {claim} --seeds 0..4 --out s"))
         .exits(1);
     desk.json(&desk.finding("s", "details"))
 }

@@ -84,8 +84,10 @@ fn each_verdict_has_its_exit_status() {
 fn a_sweep_by_time_runs_fresh_seeds_of_every_claim() {
     let desk = Desk::new();
     let first_seed = |folder: &str| {
-        desk.run(&format!("sweep lands_no_fault --for 4s --out {folder}"))
-            .exits(3);
+        desk.run(&format!(
+            "sweep lands_no_fault --for 2s --jobs 2 --out {folder}"
+        ))
+        .exits(3);
         let summary = desk.json(&format!("{folder}/summary.json"));
         let claims = summary["claims"].as_array().unwrap();
         assert_eq!(claims.len(), 2);
@@ -111,6 +113,13 @@ fn an_exhaustive_sweep_runs_each_case_once_however_it_is_sharded() {
     }
     desk.run("merge 0 1 2 3 --out merged").exits(1);
     assert_eq!(desk.claim("merged"), desk.claim("whole"));
+}
+
+#[test]
+fn an_exhaustive_sweep_follows_departures_to_their_bound() {
+    // Three values of the setting, times the ways to fire up to two of four: 1 + 4 + 6.
+    let swept = Desk::new().run("sweep four_sites --exhaustive --faults 2");
+    swept.exits(0).says("all 33 cases with up to 2 faults");
 }
 
 #[test]
