@@ -18,7 +18,8 @@ const BETWEEN_STARTS: u64 = 1_000_000;
 const CPU_SECONDS: f64 = 60.0;
 const MOST_RUNS: u64 = 20_000;
 /// A search for comparison that gets this far counts as so many runs, which flatters it.
-const MOST_RUNS_TO_COMPARE: u64 = 3_000;
+const MOST_RUNS_TO_COMPARE: u64 = 10_000;
+const STARTS_MINIMIZED: usize = 3;
 const TWIN_RUNS: u64 = 2_000;
 
 #[derive(Serialize)]
@@ -72,7 +73,17 @@ fn from_each_start(
         most_runs,
         minimizes,
     };
-    (0..STARTS).map(|start| trial(start).run()).collect()
+    let (mut findings, mut misses) = (Vec::new(), 0);
+    for start in 0..STARTS {
+        // After so many misses the median is the limit, whatever the other starts give.
+        if misses > STARTS / 2 {
+            break;
+        }
+        let (finding, cpu) = trial(start).run()?;
+        misses += u64::from(!finding.failed);
+        findings.push((finding, cpu));
+    }
+    Ok(findings)
 }
 
 fn median_runs(findings: &[(trial::Finding, f64)]) -> f64 {
@@ -129,7 +140,10 @@ fn measure(bug: &Planted, false_alarms: Option<u64>) -> Result<Row> {
             };
             Ok(trial.run()?.0.steps as f64)
         };
-        failing.map(minimize).collect::<Result<Vec<f64>>>()
+        failing
+            .take(STARTS_MINIMIZED)
+            .map(minimize)
+            .collect::<Result<Vec<f64>>>()
     })?;
     Ok(Row {
         name: bug.name,
@@ -141,7 +155,11 @@ fn measure(bug: &Planted, false_alarms: Option<u64>) -> Result<Row> {
             .count(),
         median_runs: median_runs(&searches),
         median_runs_uniform: unless_skipped("uniform", || compare(Way::Uniform))?,
-        median_runs_guided: unless_skipped("guided", || compare(Way::Guided))?,
+        median_runs_guided: (bug
+            .deep
+            .then(|| unless_skipped("guided", || compare(Way::Guided))))
+        .transpose()?
+        .flatten(),
         most_cpu_seconds: searches
             .iter()
             .map(|(_, cpu)| (cpu * 100.0).round() / 100.0)

@@ -71,9 +71,8 @@ impl Trial {
             .runs(self.most_runs)
             .first_seed(self.first_seed)
             .regressions(folder.path());
-        if !self.minimizes {
-            claim = claim.minimize_for(Duration::ZERO);
-        }
+        // Longer than the default, so that a busy machine gives the same result.
+        claim = claim.minimize_for(Duration::from_secs(if self.minimizes { 120 } else { 0 }));
         let search = match self.way {
             Way::Swarm => Search::Swarm,
             Way::Guided => Search::Guided,

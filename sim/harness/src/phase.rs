@@ -11,7 +11,7 @@ use crate::dice::Dice;
 use crate::fault::generate::Enabled;
 use crate::fault::inject::Injection;
 use crate::fault::place::Placer;
-use crate::plan::{Operation, Phase};
+use crate::plan::{Operation, Phase, Point};
 use crate::platform::aside;
 use crate::time::{Instant, timeout_at};
 use crate::{Faults, Result, Sim};
@@ -109,16 +109,15 @@ impl Sim {
         let mut draw = |seed, pinned: Option<Phase>| -> Result<Phase> {
             let (pinned_operations, pinned_faults) =
                 pinned.map(|phase| (phase.operations, phase.faults)).unzip();
-            let generate = || match faults.filter(|_| job.plan.case.is_none()) {
-                Some(faults) => {
-                    faults.generate(&mut Dice::new(seed, 1), duration, job.plan.uniform)
-                }
-                None => Vec::new(),
-            };
-            Ok(Phase {
-                operations: operations(&mut Dice::new(seed, 0), pinned_operations)?,
-                faults: pinned_faults.unwrap_or_else(generate),
-            })
+            let operations = operations(&mut Dice::new(seed, 0), pinned_operations)?;
+            let dice = &mut Dice::new(seed, 1);
+            let faults =
+                pinned_faults.unwrap_or_else(|| match faults.filter(|_| job.plan.case.is_none()) {
+                    Some(faults) if job.plan.uniform => faults.uniform(dice, duration),
+                    Some(faults) => faults.swarm(dice, duration, &operations),
+                    None => Vec::new(),
+                });
+            Ok(Phase { operations, faults })
         };
         let pinned = job.plan.phases.get(self.0.drawn.borrow().phases.len());
         let pinned = pinned.filter(|_| job.fresh_from.is_none_or(|from| from >= now));
@@ -126,13 +125,28 @@ impl Sim {
         if let (Some(_), Some(from), Some(branch)) =
             (pinned, job.fresh_from, job.plan.branches.last())
         {
-            phase.continue_as(from - now, draw(branch.seed, None)?);
+            let (after, mut fresh) = (from - now, draw(branch.seed, None)?);
+            if matches!(branch.from, Point::Probe(_)) {
+                let gap = Dice::new(branch.seed, 3).short(Duration::from_millis(1), duration / 32);
+                fresh.hasten_faults(after, gap);
+            }
+            phase.continue_as(after, fresh);
         }
         Ok(phase)
     }
 }
 
 impl Phase {
+    /// Moves the faults that come `after` so that the first is `gap` after it. What a probe saw may
+    /// soon be over, and faults that are spread over the whole phase would come too late.
+    fn hasten_faults(&mut self, after: Duration, gap: Duration) {
+        self.faults.retain(|timed| timed.at > after);
+        let first = self.faults.first().map_or(after, |timed| timed.at);
+        self.faults
+            .iter_mut()
+            .for_each(|timed| timed.at = timed.at - first + after + gap);
+    }
+
     fn continue_as(&mut self, after: Duration, other: Self) {
         self.operations.retain(|operation| operation.at <= after);
         self.operations.extend(

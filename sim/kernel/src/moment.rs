@@ -12,6 +12,8 @@ pub enum Moment {
     Start,
     /// It has changed a file or a directory.
     Write,
+    /// A sync has begun, and has made nothing durable yet.
+    SyncStart,
     /// A sync has finished, and the caller has not yet heard so.
     Sync,
     /// It has handed data to the network.
@@ -24,7 +26,7 @@ pub enum Moment {
 
 #[derive(Default)]
 pub(crate) struct Moments {
-    counts: [u64; 6],
+    counts: [u64; 7],
     watchers: Waiters,
 }
 

@@ -15,6 +15,11 @@ use crate::time::sleep;
 const ROLE_PAUSE: Duration = Duration::from_millis(20);
 const ROLE_ASKS: usize = 150;
 
+pub(super) const ANY_MOMENT: [Moment; 6] = {
+    use Moment::*;
+    [Write, SyncStart, Sync, Send, Receive, Probe]
+};
+
 /// Comes before the fault's moment, if it has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -52,6 +57,7 @@ pub(super) fn count(node: NodeId, moment: Moment) -> u64 {
     let moment = match moment {
         Moment::Start => seedbed_kernel::Moment::Start,
         Moment::Write => seedbed_kernel::Moment::Write,
+        Moment::SyncStart => seedbed_kernel::Moment::SyncStart,
         Moment::Sync => seedbed_kernel::Moment::Sync,
         Moment::Send => seedbed_kernel::Moment::Send,
         Moment::Receive => seedbed_kernel::Moment::Receive,
@@ -76,9 +82,15 @@ pub(super) async fn watch(nodes: &[NodeId], holds: impl Fn() -> bool) {
     .await;
 }
 
-/// Waits until `moment` has come `times` more among `nodes`.
-pub(super) async fn moments(nodes: &[NodeId], moment: Moment, times: u64) {
-    let total = || nodes.iter().map(|node| count(*node, moment)).sum::<u64>();
+/// Waits until moments of those `sorts` have come `times` more among `nodes`.
+pub(super) async fn moments(nodes: &[NodeId], sorts: &[Moment], times: u64) {
+    let on = |node: &NodeId| {
+        sorts
+            .iter()
+            .map(|moment| count(*node, *moment))
+            .sum::<u64>()
+    };
+    let total = || nodes.iter().map(on).sum::<u64>();
     let awaited = total().saturating_add(times);
     watch(nodes, || total() >= awaited).await;
 }

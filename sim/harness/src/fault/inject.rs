@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 
 use super::Fault;
 use super::Moment;
-use super::cue::{Cue, moments};
+use super::cue::{ANY_MOMENT, Cue, moments};
 use super::custom::Custom;
 use super::generate::Enabled;
 use super::target::{Aim, Role};
@@ -260,7 +260,7 @@ impl Sim {
         }
         let mut nodes = self.resolve(&fault.target).await;
         match fault.once {
-            Some(Cue::Restarted) if !nodes.is_empty() => moments(&nodes, Moment::Start, 1).await,
+            Some(Cue::Restarted) if !nodes.is_empty() => moments(&nodes, &[Moment::Start], 1).await,
             Some(Cue::RoleChanged) => nodes = self.next_holders(&fault.target, &nodes).await,
             _ => {}
         }
@@ -269,9 +269,13 @@ impl Sim {
             None => Vec::new(),
         };
         others.retain(|other| !nodes.contains(other));
-        if let Some(moment) = fault.after.filter(|_| !nodes.is_empty()) {
+        if (fault.after.is_some() || fault.nth.is_some()) && !nodes.is_empty() {
+            let sorts = fault
+                .after
+                .as_ref()
+                .map_or(&ANY_MOMENT[..], std::slice::from_ref);
             self.advance(injection, Stage::Armed);
-            moments(&nodes, moment, fault.nth.unwrap_or(1)).await;
+            moments(&nodes, sorts, fault.nth.unwrap_or(1)).await;
         }
         (nodes, others)
     }

@@ -14,6 +14,7 @@ mod process;
 mod simplify;
 mod swarm;
 pub(crate) mod target;
+mod uniform;
 mod vet;
 
 use std::fmt;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::run::evidence::count;
 use cue::Cue;
 use kind::{Chance, Kind, Span};
 use target::Target;
@@ -41,7 +43,7 @@ pub struct Fault {
     once: Option<Cue>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     after: Option<Moment>,
-    /// Which of those moments, if not the first.
+    /// Which of those moments, if not the first. Without `after`, moments of every sort count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     nth: Option<u64>,
     /// For a kind with a rate: the only chances that it takes, counted from 1.
@@ -63,6 +65,8 @@ pub enum Moment {
     Start,
     /// It has changed a file or a directory.
     Write,
+    /// A sync has begun, and has made nothing durable yet. Power loss has the most to take then.
+    SyncStart,
     /// A sync has finished, and the program has not yet heard so.
     Sync,
     /// It has handed data to the network.
@@ -302,13 +306,15 @@ impl Fault {
             if let Some(cue) = self.once {
                 write!(f, ", once {cue}")?;
             }
-            let moment = self
-                .after
-                .map(|moment| format!("{moment:?}").to_lowercase());
+            let moment = self.after.map(|moment| match moment {
+                Moment::SyncStart => "sync start".into(),
+                _ => format!("{moment:?}").to_lowercase(),
+            });
             match (moment, self.nth) {
                 (Some(moment), Some(nth)) => write!(f, ", just after {nth} {moment}s")?,
                 (Some(moment), None) => write!(f, ", just after a {moment}")?,
-                (None, _) => {}
+                (None, Some(nth)) => write!(f, ", just after its next {}", count(nth, "action"))?,
+                (None, None) => {}
             }
             self.lasting
                 .filter(|_| self.kind.lasts())

@@ -1,118 +1,215 @@
 //! When a run's faults come, and whom they strike.
+//!
+//! This is swarm testing, after Groce and others (ISSTA 2012). A deep bug needs several unlikely
+//! things of the same sort, so each run first draws a temper, and then keeps to it.
 
 use std::time::Duration;
 
+use super::cue::{ANY_MOMENT, Cue};
 use super::draw::Family;
 use super::generate::Enabled;
 use super::kind::{Kind, Span};
-use super::{Fault, Moment};
+use super::target::Aim;
+use super::{Fault, Moment, Target};
 use crate::dice::Dice;
-use crate::plan::TimedFault;
+use crate::plan::{Operation, TimedFault};
 
 /// The most faults in a phase of ten seconds. Longer phases get more.
-const MOST_IN_TEN_SECONDS: u64 = 24;
-const MOST_UNIFORM_IN_TEN_SECONDS: u64 = 16;
+const MOST_IN_TEN_SECONDS: u64 = 63;
+const MILLISECOND: Duration = Duration::from_millis(1);
 
-fn tens_of_seconds(duration: Duration) -> u64 {
+pub(super) fn tens_of_seconds(duration: Duration) -> u64 {
     (duration.as_secs() / 10).clamp(1, 100)
 }
 
+fn is_crash(fault: &Fault) -> bool {
+    matches!(fault.kind, Kind::Kill | Kind::PowerLoss)
+}
+
 /// A quick restart is a hazard of its own. Other faults must outlast a timeout to matter.
-fn with_length(fault: Fault, dice: &mut Dice, duration: Duration) -> Fault {
-    let is_crash = matches!(fault.kind, Kind::Kill | Kind::PowerLoss);
-    let least = if is_crash {
-        Duration::from_millis(1)
+pub(super) fn with_length(
+    fault: Fault,
+    dice: &mut Dice,
+    duration: Duration,
+    longest_crash: Duration,
+) -> Fault {
+    let (least, most) = if is_crash(&fault) {
+        (MILLISECOND, longest_crash)
     } else {
-        duration / 128
+        (duration / 128, duration / 2)
     };
-    let lasting = fault
-        .kind
-        .lasts()
-        .then(|| Span(dice.short(least, duration / 2)));
+    let lasting = fault.kind.lasts().then(|| Span(dice.short(least, most)));
     Fault { lasting, ..fault }
 }
 
+/// What the faults of one run have in common. Shares are in eighths.
+struct Temper<'a> {
+    families: Vec<&'a Family>,
+    count: u64,
+    /// Faults that are timed by the one before, and the longest gap from it.
+    following: u64,
+    gap: Duration,
+    /// Faults that wait for a moment, and for which. `None` is any.
+    waiting: u64,
+    moments: Vec<Option<Moment>>,
+    /// Faults on several nodes at once.
+    together: u64,
+    longest_crash: Duration,
+}
+
+/// Each is kept with a chance that is drawn first, and at least one is.
+fn some_of<T: Clone>(dice: &mut Dice, items: &[T]) -> Vec<T> {
+    let (eighths, certain) = (dice.pick(&[2, 4, 6]), dice.below(items.len() as u64));
+    let kept = items
+        .iter()
+        .zip(0..)
+        .filter(|(_, place)| *place == certain || dice.below(8) < eighths);
+    kept.map(|(item, _)| item.clone()).collect()
+}
+
+struct Swarm<'a> {
+    enabled: &'a Enabled,
+    temper: Temper<'a>,
+    dice: &'a mut Dice,
+    duration: Duration,
+    operations: &'a [Operation],
+    /// The lengths of the faults so far. A system that is always down shows nothing.
+    spent: Duration,
+}
+
 impl Enabled {
-    pub(crate) fn generate(
+    pub(crate) fn swarm(
         &self,
         dice: &mut Dice,
         duration: Duration,
-        uniform: bool,
+        operations: &[Operation],
     ) -> Vec<TimedFault> {
-        let mut faults = if uniform {
-            self.uniform(dice, duration)
-        } else {
-            self.swarm(dice, duration)
+        let most = MOST_IN_TEN_SECONDS * tens_of_seconds(duration);
+        let moments = ANY_MOMENT.map(Some);
+        let temper = Temper {
+            families: some_of(dice, &Vec::from_iter(&self.families)),
+            count: dice.scaled(8, most),
+            following: dice.pick(&[2, 5, 7]),
+            gap: duration / dice.pick(&[16, 64, 128, 512]),
+            waiting: dice.pick(&[0, 4, 7]),
+            moments: some_of(dice, &[&moments[..], &[None, None]].concat()),
+            together: dice.pick(&[0, 2, 6]),
+            longest_crash: duration / dice.pick(&[2, 32, 512]),
         };
+        let mut swarm = Swarm {
+            enabled: self,
+            temper,
+            dice,
+            duration,
+            operations,
+            spent: Duration::ZERO,
+        };
+        let (mut faults, mut opening) = (Vec::<TimedFault>::new(), 0);
+        for place in 0..swarm.temper.count as usize {
+            let follows = place > 0 && swarm.dice.below(8) < swarm.temper.following;
+            let leader = follows.then(|| swarm.dice.pick(&[opening, place - 1]));
+            let next = leader.and_then(|leader| swarm.follow(&faults[leader]));
+            opening = if next.is_some() { opening } else { place };
+            faults.push(next.unwrap_or_else(|| swarm.begin()));
+        }
         faults.sort_by_key(|timed| timed.at);
         faults
     }
+}
 
-    /// Any kind, on any node, at any time. Strengths and lengths are those of a swarm.
-    fn uniform(&self, dice: &mut Dice, duration: Duration) -> Vec<TimedFault> {
-        let count = 2 + dice.below(MOST_UNIFORM_IN_TEN_SECONDS * tens_of_seconds(duration) - 1);
-        let one = |_| {
-            let (family, node) = (dice.pick(&self.families), dice.pick(&self.nodes));
-            let fault = family.draw(dice, node.into(), &self.nodes, duration);
-            TimedFault {
-                at: dice.within(duration),
-                fault: with_length(fault, dice, duration),
-            }
+impl Swarm<'_> {
+    /// At any time, or just before an operation, so that it meets work in flight.
+    fn begin(&mut self) -> TimedFault {
+        let at = if !self.operations.is_empty() && self.dice.one_in(2) {
+            let operation =
+                &self.operations[self.dice.below(self.operations.len() as u64) as usize];
+            operation
+                .at
+                .min(self.duration)
+                .saturating_sub(self.dice.within(self.temper.gap))
+        } else {
+            self.dice.within(self.duration)
         };
-        (0..count).map(one).collect()
+        TimedFault {
+            at,
+            fault: self.draw(None, false),
+        }
     }
 
-    /// Swarm testing, after Groce and others: leaving kinds out lets the rest go deeper.
-    fn swarm(&self, dice: &mut Dice, duration: Duration) -> Vec<TimedFault> {
-        let mut families: Vec<_> = self.families.iter().filter(|_| !dice.one_in(3)).collect();
-        if families.is_empty() {
-            families.push(&self.families[dice.below(self.families.len() as u64) as usize]);
-        }
-        let most = MOST_IN_TEN_SECONDS * tens_of_seconds(duration);
-        let mut faults: Vec<TimedFault> = Vec::new();
-        for _ in 0..dice.scaled(2, most) {
-            // Faults in a cluster catch a system while it recovers from the last.
-            let at = match faults.last().filter(|_| dice.one_in(2)) {
-                Some(last) => {
-                    let healed = last
-                        .fault
-                        .lasting
-                        .filter(|_| dice.one_in(2))
-                        .map_or(Duration::ZERO, |span| span.0);
-                    last.at + healed + dice.short(Duration::ZERO, duration / 16)
-                }
-                None => dice.within(duration),
-            };
-            let at = if at < duration {
-                at
-            } else {
-                dice.within(duration)
-            };
-            faults.push(TimedFault {
-                at,
-                fault: self.draw(dice.pick(&families), dice, duration),
-            });
-        }
-        faults
+    /// Catches the system while it copes with `last`, or recovers from it.
+    fn follow(&mut self, last: &TimedFault) -> Option<TimedFault> {
+        let length = |fault: &Fault| fault.lasting.map_or(Duration::ZERO, |span| span.0);
+        let target = self.dice.one_in(2).then(|| last.fault.target.clone());
+        let is_brief = !self.dice.one_in(4);
+        let (mut fault, gap) = (
+            self.draw(target, is_brief),
+            self.dice.within(self.temper.gap),
+        );
+        let end = last.at + length(&last.fault);
+        let has_same_target = fault.target == last.fault.target;
+        let at = match self.dice.below(4) {
+            0 if has_same_target && is_crash(&last.fault) => {
+                fault.once = Some(Cue::Restarted);
+                self.wait_for_a_moment(&mut fault);
+                last.at
+            }
+            0 if has_same_target && matches!(fault.target.0, Aim::Role(_)) => {
+                fault.once = Some(Cue::RoleChanged);
+                last.at
+            }
+            // It heals just before the last one does.
+            1 if length(&fault) + gap < length(&last.fault) => end - length(&fault) - gap,
+            0 | 2 if !is_crash(&last.fault) || !has_same_target => last.at + gap,
+            _ => end + gap,
+        };
+        (at < self.duration).then_some(TimedFault { at, fault })
     }
 
-    fn draw(&self, family: &Family, dice: &mut Dice, duration: Duration) -> Fault {
-        let target = match dice.below(8) {
-            0..4 if !self.aims.is_empty() => dice.pick(&self.aims),
-            6 if family.strikes_together() => self.nodes.clone().into(),
-            7 if family.strikes_together() => {
-                dice.shuffled(&self.nodes)[..=dice.below(self.nodes.len() as u64) as usize].into()
+    fn draw(&mut self, target: Option<Target>, is_brief: bool) -> Fault {
+        let (dice, Enabled { nodes, aims, .. }) = (&mut *self.dice, self.enabled);
+        let family = dice.pick(&self.temper.families);
+        let suits = |target: &Target| match &target.0 {
+            Aim::Nodes(names) => {
+                (names.len() == 1 || family.strikes_together())
+                    && names
+                        .iter()
+                        .all(|name| nodes.iter().any(|node| node.name() == name))
             }
-            _ => dice.pick(&self.nodes).into(),
+            _ => true,
         };
-        let mut fault = family.draw(dice, target, &self.nodes, duration);
-        let is_crash = matches!(fault.kind, Kind::Kill | Kind::PowerLoss);
-        if (is_crash || matches!(family, Family::Pause | Family::Partition | Family::Reset))
-            && dice.one_in(2)
-        {
-            fault.after =
-                Some(dice.pick(&[Moment::Send, Moment::Receive, Moment::Write, Moment::Sync]));
+        let target = match target.filter(suits) {
+            Some(target) => target,
+            None if !aims.is_empty() && dice.one_in(2) => dice.pick(aims),
+            None if family.strikes_together() && dice.below(8) < self.temper.together => {
+                let last = if dice.one_in(2) {
+                    nodes.len() - 1
+                } else {
+                    dice.below(nodes.len() as u64) as usize
+                };
+                dice.shuffled(nodes)[..=last].into()
+            }
+            None => dice.pick(nodes).into(),
+        };
+        let fault = family.draw(dice, target, nodes, self.duration);
+        let mut fault = with_length(fault, dice, self.duration, self.temper.longest_crash);
+        if let Some(Span(length)) = &mut fault.lasting {
+            if is_brief || self.spent > self.duration {
+                *length = dice.short(MILLISECOND, self.temper.gap).min(*length);
+            }
+            self.spent = self.spent.saturating_add(*length);
         }
-        with_length(fault, dice, duration)
+        let is_sudden =
+            is_crash(&fault) || matches!(family, Family::Pause | Family::Partition | Family::Reset);
+        if is_sudden && dice.below(8) < self.temper.waiting {
+            self.wait_for_a_moment(&mut fault);
+        }
+        fault
+    }
+
+    /// Often not the first, so as to get inside a sequence of writes or messages.
+    fn wait_for_a_moment(&mut self, fault: &mut Fault) {
+        let nth = self.dice.scaled(1, 7);
+        fault.after = self.dice.pick(&self.temper.moments);
+        fault.nth = (fault.after.is_none() || nth > 1 && self.dice.one_in(2)).then_some(nth);
     }
 }

@@ -109,6 +109,7 @@ impl Kernel {
         let due = self.now()
             + latency.draw(&mut self.world, scope.node, SYNC)
             + self.disk_slowness(scope.node);
+        self.world.moment(scope.node, Moment::SyncStart);
         let id = SyncId(self.storage.syncs.insert(Sync {
             scope,
             outcome: None,
