@@ -1,0 +1,23 @@
+//! The manual, so that its Rust samples are compiled as doctests.
+
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    checkers: "docs/checkers.md",
+    faults: "docs/faults.md",
+    history_files: "docs/history-files.md",
+    migrating: "docs/migrating.md",
+    search: "docs/search.md",
+    tokio_drop_in: "docs/tokio-drop-in.md",
+    tutorial: "docs/tutorial.md",
+    unmodified_code: "docs/unmodified-code.md",
+    verdicts: "docs/verdicts.md",
+}
