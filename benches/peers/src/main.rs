@@ -45,24 +45,25 @@ fn main() -> Result<()> {
         _ => bail!("usage: benches/run peers [--json]"),
     };
     let seedbed = Simulator::build("seedbed", Profile::Release)?;
-    let debug = Simulator::build("seedbed", Profile::Debug)?;
-    let tuned = Simulator::build("seedbed", Profile::TunedDebug)?;
     let madsim = Simulator::build("madsim", Profile::Release)?;
     let turmoil = Simulator::build("turmoil", Profile::Release)?;
     cost::adopt_orphans()?;
     for name in RACES {
         // madsim's sync does nothing.
         let peers = &[&turmoil, &madsim][..if name == "disk" { 1 } else { 2 }];
-        let mut row = race(name, &seedbed, peers)?;
-        row["debug"] = rounded(units(name).0 / finished(&debug, name, 0)?.cpu, 0);
-        row["debug_tuned"] = rounded(units(name).0 / finished(&tuned, name, 0)?.cpu, 0);
-        print(row);
+        print(race(name, &seedbed, peers)?);
     }
     for (name, works) in GROWTHS {
         print(growth(name, &seedbed, works)?);
     }
     print(memory("idle-tasks", &seedbed)?);
     print(memory("idle-nodes", &seedbed)?);
+    for (name, profile) in [
+        ("debug", Profile::Debug),
+        ("debug-tuned", Profile::TunedDebug),
+    ] {
+        print(rates(name, &Simulator::build("seedbed", profile)?)?);
+    }
     Ok(())
 }
 
@@ -108,6 +109,15 @@ fn race(name: &str, seedbed: &Simulator, peers: &[&Simulator]) -> Result<Value> 
     let mut row = json!({"name": name, "ratio": ratio, "unit": unit, "seedbed": rate(ours)});
     for (peer, times) in peers.iter().zip(theirs) {
         row[peer.name] = (times.len() == REPEATS).then(|| rate(times)).into();
+    }
+    Ok(row)
+}
+
+/// Each race's work, done once.
+fn rates(name: &str, seedbed: &Simulator) -> Result<Value> {
+    let mut row = json!({"name": name});
+    for work in RACES {
+        row[work] = rounded(units(work).0 / finished(seedbed, work, 0)?.cpu, 0);
     }
     Ok(row)
 }

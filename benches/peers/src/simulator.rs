@@ -8,10 +8,14 @@ use anyhow::{Result, ensure};
 use crate::cost::{self, Cost};
 use crate::work::Work;
 
-/// The lines that `docs/speed.md` suggests for a debug build.
-const TUNING: [&str; 2] = [
-    "profile.dev.package.\"*\".opt-level=2",
-    "profile.dev.debug=\"line-tables-only\"",
+/// The packages that `docs/speed.md` suggests optimizing in a debug build.
+const HOT: [&str; 6] = [
+    "ppv-lite86",
+    "rand_chacha",
+    "seedbed-kernel",
+    "seedbed-linux",
+    "seedbed-runtime",
+    "xxhash-rust",
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,27 +31,24 @@ pub struct Simulator {
 }
 
 impl Simulator {
+    /// The two debug builds take each other's place.
     pub fn build(name: &'static str, profile: Profile) -> Result<Self> {
         let here = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let mut cargo = Command::new(env!("CARGO"));
+        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo.current_dir(here.join(name));
-        cargo.args(["build", "--quiet"]);
-        let (target, folder) = match profile {
-            Profile::Release => ("target", "release"),
-            Profile::Debug => ("target", "debug"),
-            Profile::TunedDebug => ("target/tuned", "debug"),
+        cargo.args(["build", "--quiet", "--target-dir", "target"]);
+        let tuning = HOT.map(|name| format!("--config=profile.dev.package.{name}.opt-level=3"));
+        let (flags, folder) = match profile {
+            Profile::Release => (vec!["--release".into()], "release"),
+            Profile::Debug => (Vec::new(), "debug"),
+            Profile::TunedDebug => (tuning.into(), "debug"),
         };
-        cargo.args(["--target-dir", target]);
-        match profile {
-            Profile::Release => cargo.arg("--release"),
-            Profile::Debug => &mut cargo,
-            Profile::TunedDebug => cargo.args(TUNING.map(|line| format!("--config={line}"))),
-        };
+        cargo.args(flags);
         if name == "madsim" {
             cargo.env("RUSTFLAGS", "--cfg madsim");
         }
         ensure!(cargo.status()?.success(), "{name} does not build");
-        let executable = here.join(format!("{name}/{target}/{folder}/on-{name}"));
+        let executable = here.join(format!("{name}/target/{folder}/on-{name}"));
         Ok(Self { name, executable })
     }
 

@@ -40,7 +40,8 @@ macro_rules! queries {
 }
 
 queries! {
-    SocketAddr, SocketAddrV4, SocketAddrV6, (IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16)
+    SocketAddr => |address| Ok(Query::One(*address));
+    SocketAddrV4, SocketAddrV6, (IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16)
         => |address| Ok(Query::One((*address).into()));
     [SocketAddr] => |addresses| Ok(Query::Known(addresses.to_vec()));
     (&str, u16), (String, u16) => |pair| Ok(Query::Name(pair.0.to_string(), pair.1));
