@@ -136,11 +136,11 @@ fn a_sweep_that_was_stopped_keeps_its_findings_and_resumes_to_the_same_result() 
         kill_process(Pid::from_raw(worker as i32).unwrap(), Signal::KILL).unwrap();
         sweep.end(None).exits(1).says("trying again")
     };
-    let stops: [&dyn Fn(&Desk, Running) -> Ran; 4] = [
-        &|_, sweep| sweep.end(Some(Signal::KILL)),
-        &|_, sweep| sweep.end(Some(Signal::INT)).exits(1).says("interrupted"),
-        &fill_the_disk,
-        &kill_the_worker,
+    let stops: [fn(&Desk, Running) -> Ran; 4] = [
+        |_, sweep| sweep.end(Some(Signal::KILL)),
+        |_, sweep| sweep.end(Some(Signal::INT)).exits(1).says("interrupted"),
+        fill_the_disk,
+        kill_the_worker,
     ];
     for (nth, stop) in stops.into_iter().enumerate() {
         let desk = Desk::new();
