@@ -28,14 +28,22 @@ fn requests() -> impl Strategy<Value = Request> {
 
 /// The rewrite gives the old store's answers, across restarts too.
 pub async fn the_rewrite_answers_alike(sim: Sim, tombstone: Tombstone) -> Result {
+    // A request that comes while a store reads its files would be lost.
+    let answers = async |node: Node| {
+        datagram_rpc::call::<Option<String>>(node.name(), &Request::Get(0))
+            .await
+            .map(drop)
+    };
     let old = sim
         .node("old")
         .task(async |_| old::serve().await)
+        .ready(answers)
         .start()
         .await?;
     let new = sim
         .node("new")
         .task(async move |_| new::serve(tombstone).await)
+        .ready(answers)
         .start()
         .await?;
     let ask = async |node: Node, request| {

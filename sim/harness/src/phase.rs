@@ -111,6 +111,7 @@ impl Sim {
                 pinned.map(|phase| (phase.operations, phase.faults)).unzip();
             let operations = operations(&mut Dice::new(seed, 0), pinned_operations)?;
             let dice = &mut Dice::new(seed, 1);
+            let pinned_faults = pinned_faults.filter(|_| !job.redraws_faults);
             let faults =
                 pinned_faults.unwrap_or_else(|| match faults.filter(|_| job.plan.case.is_none()) {
                     Some(faults) if job.plan.uniform => faults.uniform(dice, duration),

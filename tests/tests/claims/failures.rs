@@ -86,6 +86,7 @@ fn a_claim_that_never_ends_runs_out_of_time() {
     assert_fails(dawdles(), &["out-of-time", "1m 30s"]);
 }
 
+#[cfg(feature = "linux")]
 #[test]
 fn an_abort_is_contained() {
     #[seedbed::claim]
@@ -100,6 +101,7 @@ fn an_abort_is_contained() {
     assert_fails(aborts(), &["abort on rash"]);
 }
 
+#[cfg(feature = "linux")]
 #[test]
 fn an_exit_with_status_zero_from_the_claim_is_no_pass() {
     #[seedbed::claim]
@@ -109,6 +111,7 @@ fn an_exit_with_status_zero_from_the_claim_is_no_pass() {
     assert_fails(exits(), &["exit"]);
 }
 
+#[cfg(feature = "linux")]
 #[test]
 fn an_endless_loop_is_stopped() {
     #[seedbed::claim(cpu_limit = SECOND / 2)]
@@ -121,6 +124,7 @@ fn an_endless_loop_is_stopped() {
     assert_fails(loops(), &["endless-loop on busy"]);
 }
 
+#[cfg(feature = "linux")]
 #[test]
 fn a_stack_overflow_is_contained() {
     fn descend(depth: u64) -> u64 {

@@ -5,6 +5,7 @@ use std::process::Command;
 use seedbed::{Claim, Status, Verdict};
 use tempfile::TempDir;
 
+#[cfg(feature = "linux")]
 mod determinism;
 mod exhaustive;
 mod failures;
@@ -12,6 +13,7 @@ mod hollow;
 mod load;
 mod minimizing;
 mod probes;
+#[cfg(feature = "linux")]
 mod process_nodes;
 mod repros;
 mod store;

@@ -63,7 +63,7 @@ fn further_seeds_are_tried_for_a_required_probe() {
     assert!((2..200).contains(&verdict.traces().len()), "{verdict}");
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+#[cfg(feature = "linux")]
 #[test]
 fn probes_work_in_a_process_node_and_those_never_reached_are_listed() {
     fn main() {

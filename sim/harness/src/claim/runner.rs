@@ -53,6 +53,7 @@ impl<'a> Runner<'a> {
             explains: false,
             records_events: false,
             fresh_from: None,
+            redraws_faults: false,
             timeline_around: None,
         }
     }

@@ -41,6 +41,8 @@ pub(crate) struct Job {
     /// Pinned operations, faults and `buggify!` firings count only up to this time. Later ones are
     /// drawn from the seed of the plan's last branch.
     pub(crate) fresh_from: Option<Duration>,
+    /// Whether to draw faults even for the phases that the plan pins.
+    pub(crate) redraws_faults: bool,
     /// Asks for a timeline of the events nearest to this time, in nanoseconds.
     pub(crate) timeline_around: Option<u64>,
 }

@@ -45,7 +45,7 @@ impl Debug for Answer {
 fn words<Ret: Debug>(answer: &Result<Ret>) -> String {
     match answer {
         Ok(value) => format!("{value:?}"),
-        Err(error) => format!("an error ({error})"),
+        Err(error) => format!("an error ({})", error.message),
     }
 }
 
@@ -56,7 +56,8 @@ where
     /// Gives each operation in turn to `old` and to `new` through `call`, and now and then stops
     /// and restarts both. The run fails as `differs` at the first two answers that are not equal.
     ///
-    /// Errors and timeouts are all equal to each other. To compare them, return them as values.
+    /// Give both nodes a [`ready`](crate::Builder::ready) check, or the slower to restart may miss a
+    /// request. Errors and timeouts are all equal to each other. To compare them, return them as values.
     pub async fn compare<Ret, E>(
         self,
         old: Node,

@@ -3,6 +3,7 @@
 //! Schedules are not edited. An edit moves them anyway, so each is tried under a few. Removal is
 //! the complement half of Zeller and Hildebrandt's delta debugging.
 
+mod afresh;
 mod edit;
 
 use std::io::Write;
@@ -18,6 +19,7 @@ use edit::{Edits, Part};
 
 /// How many schedules each edit gets, round by round. Cheap rounds leave less for the dear ones.
 const SCHEDULES: [u64; 3] = [1, 4, 16];
+const MOST_SCHEDULES: u64 = 256;
 /// Edits that only tidy up get fewer.
 const SCHEDULES_TO_TIDY: u64 = 2;
 /// Enough to bisect a few 64-bit numbers.
@@ -35,7 +37,8 @@ struct Minimizer<'a> {
     name: &'a str,
     best: RunReport,
     deadline: Option<Instant>,
-    on_better: &'a mut dyn FnMut(&RunReport),
+    /// `None` while another failure is being tried, which may turn out larger.
+    on_better: Option<&'a mut dyn FnMut(&RunReport)>,
     last_shown: Instant,
 }
 
@@ -55,13 +58,15 @@ pub(crate) fn minimize(
         name,
         best: first.clone(),
         deadline,
-        on_better,
+        on_better: Some(on_better),
         last_shown: now,
     };
     minimizer.run();
+    let is_finished = has_time(deadline);
+    minimizer.start_afresh();
     Minimized {
         best: minimizer.best,
-        is_finished: has_time(deadline),
+        is_finished,
     }
 }
 
@@ -101,10 +106,24 @@ impl Minimizer<'_> {
                 self.shrink_value(place);
             }
             // A plainer plan may need fewer steps.
-            if causes(&self.best.drawn) == before || !self.remove_all(SCHEDULES[2]) {
+            let is_plainer = causes(&self.best.drawn) != before;
+            if !(is_plainer && self.remove_all(SCHEDULES[2]) || self.remove_if_fragile()) {
                 return;
             }
         }
+    }
+
+    /// A failure that few schedules show needs many tries before a step can be called necessary.
+    fn remove_if_fragile(&mut self) -> bool {
+        let (runner, deadline, plan) = (self.runner, self.deadline, &self.best.drawn);
+        let others = (1..=SCHEDULES[2]).map(|nth| runner.quiet(plan.rescheduled(nth)));
+        let mut failed = 0;
+        runner.each(others.take_while(|_| has_time(deadline)), |_, report| {
+            failed += u64::from(self.fails_alike(&report));
+            ControlFlow::<()>::Continue(())
+        });
+        let schedules = MOST_SCHEDULES / (1 + failed).pow(2);
+        schedules > SCHEDULES[2] && self.remove_all(schedules)
     }
 
     fn fails_alike(&self, report: &RunReport) -> bool {
@@ -118,7 +137,11 @@ impl Minimizer<'_> {
     }
 
     fn keep(&mut self, report: RunReport) {
-        (self.on_better)(&report);
+        let Some(on_better) = &mut self.on_better else {
+            self.best = report;
+            return;
+        };
+        on_better(&report);
         self.best = report;
         if self.last_shown.elapsed() >= PROGRESS_EVERY {
             self.last_shown = Instant::now();
