@@ -17,14 +17,14 @@ fn the_printed_command_replays_a_failure_and_leaving_out_a_step_tests_it() {
     let replay = lines.find_map(|line| line.trim().strip_prefix("cargo seedbed "));
     let replay = replay.unwrap();
     let replayed = desk.run(replay).exits(1).says("exactly");
-    let (_, listed) = replayed.out.split_once("can leave out:\n").unwrap();
-    let steps: Vec<_> = listed.lines().collect();
-    let power_loss = steps.iter().position(|step| step.contains("cut the power"));
-    let step = power_loss.unwrap() + 1;
-    let without = desk.run(&format!("{replay} --without {step}")).exits(0);
-    without.says("holds").says("50 runs");
-    let beyond = desk.run(&format!("{replay} --without 99")).exits(2);
-    beyond.says("there is no step 99");
+    replayed.says("   1  client").says("   2  cut the power");
+
+    for step in 1..=2 {
+        let without = desk.run(&format!("{replay} --without {step}")).exits(0);
+        without.says("holds").says("50 runs");
+    }
+    let beyond = desk.run(&format!("{replay} --without 3")).exits(2);
+    beyond.says("there is no step 3");
 }
 
 #[test]
@@ -42,8 +42,7 @@ fn minimize_shrinks_a_repro_and_keeps_the_old_one() {
         .exits(1)
         .json();
     let small = minimized["repro"].as_str().unwrap();
-    assert_eq!(operations(&large), 6);
-    assert!(operations(small) < 6);
+    assert_eq!((operations(&large), operations(small)), (6, 1));
 
     desk.run(&format!("report {small} --out page.html"))
         .exits(1);

@@ -52,10 +52,9 @@ fn failures_are_grouped_by_cause_and_minimized() {
     assert_eq!(claim["failed_runs"], grouped);
 
     let swept = desk.run("sweep hasty --seeds 0..20 --out s").exits(1);
-    swept.says("Minimized from 6 operations");
+    swept.says("to 1 operation and 1 fault");
     let phase = &desk.json(&desk.finding("s", "repro"))["plan"]["phases"][0];
-    assert!(phase["operations"].as_array().unwrap().len() < 6);
-    assert_eq!(phase["faults"].as_array().unwrap().len(), 1);
+    assert_eq!(phase["operations"].as_array().unwrap().len(), 1);
 }
 
 #[test]
