@@ -26,7 +26,7 @@ pub(crate) struct Begun {
     sim: Sim,
     pub(crate) start: Instant,
     duration: Duration,
-    pub(crate) injections: Placed,
+    injections: Placed,
     /// The sender is dropped when the clients are done.
     placer: Option<(oneshot::Sender<()>, JoinTask<()>)>,
 }

@@ -100,7 +100,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
         let deadline = sim.elapsed().saturating_add(self.deadline);
         loop {
             let operations_begun = sim.0.operations_begun.get();
-            match self.one_window(&nodes).await {
+            match self.one_window(&nodes, deadline).await {
                 Ok(replicas) => {
                     let disks = self.watches_disks.then_some("idle disks");
                     let seen = disks.into_iter().chain(["converged and steady states"]);
@@ -114,7 +114,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
                         operations_begun,
                     });
                 }
-                Err(_) if sim.elapsed() < deadline => sleep(PAUSE).await,
+                Err(_) if sim.elapsed() + PAUSE < deadline => sleep(PAUSE).await,
                 Err(reason) => {
                     let words = format!(
                         "{} after the faults healed, {reason}",
@@ -127,10 +127,15 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
     }
 
     /// Nothing is read during the window, as a read may itself be work.
-    async fn one_window(&self, nodes: &[Node]) -> Result<Vec<Replica<State>>, String> {
+    async fn one_window(
+        &self,
+        nodes: &[Node],
+        deadline: Duration,
+    ) -> Result<Vec<Replica<State>>, String> {
         let sim = &self.sim;
         let operations_begun = sim.0.operations_begun.get();
         let before = self.read_converged(nodes).await?;
+        let is_late = sim.elapsed() > deadline;
         sleep(PAUSE.min(self.window)).await;
         let since = sim.elapsed();
         sleep(self.window).await;
@@ -140,7 +145,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
         {
             return Err(format!("the disk of {node} was still busy"));
         }
-        self.no_work_since(nodes, since)?;
+        self.no_work_since(since)?;
         let after = self.read_converged(nodes).await?;
         if sim.0.operations_in_flight.get() > 0 || sim.0.operations_begun.get() != operations_begun
         {
@@ -154,11 +159,21 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
             Some((changing, _)) => {
                 Err(format!("the state of {} was still changing", changing.node))
             }
+            None if is_late => Err("the nodes had not all answered a read".into()),
             None => Ok(after),
         }
     }
 
-    fn no_work_since(&self, nodes: &[Node], since: Duration) -> Result<(), String> {
+    /// Any node's work may yet change the nodes that are read.
+    fn no_work_since(&self, since: Duration) -> Result<(), String> {
+        let nodes: Vec<Node> = self
+            .sim
+            .0
+            .machines
+            .borrow()
+            .values()
+            .map(|machine| machine.node)
+            .collect();
         let work = &self.sim.0.probes.work;
         let busy = nodes
             .iter()

@@ -211,3 +211,27 @@ fn one_interleaving_in_millions_is_found() {
     let claim = within(thirteen_turns_each(), Exhaustive::new().preemptions(2));
     assert_verdict(claim, Status::Failed, &["aaaaaabbbbbbbbbbaaaaaaabbb"]);
 }
+
+#[test]
+fn faults_at_one_instant_are_placed_together() {
+    #[seedbed::claim]
+    async fn two_idle_nodes(sim: Sim) -> Result {
+        let nodes = sim
+            .cluster("node", 2)
+            .task(async |_| std::future::pending::<()>().await)
+            .start()
+            .await?;
+        let own = nodes.clone();
+        sim.invariant("one-is-up", move |sim| {
+            own.nodes().iter().any(|node| sim.is_running(*node))
+        });
+        sim.run_faults(Faults::on(nodes).kills(), SECOND).await
+    }
+    // No kill; or one of either node, at the beginning or the end.
+    assert_cases(two_idle_nodes(), Exhaustive::new(), 5);
+    assert_verdict(
+        within(two_idle_nodes(), Exhaustive::new().faults(2)),
+        Status::Failed,
+        &["one-is-up"],
+    );
+}

@@ -336,3 +336,66 @@ fn a_failure_says_where_the_blame_lies() {
     ];
     assert_eq!(blames.map(|verdict| verdict.blame()), expected.map(Some));
 }
+
+#[test]
+fn a_workload_that_is_cancelled() {
+    #[seedbed::claim(runs = 1)]
+    async fn hollow(sim: Sim) -> Result {
+        store::start(&sim, 0).await?;
+        let _ = seedbed::time::timeout(
+            Duration::from_secs(5),
+            sim.workload(store::adds()).run(store::add),
+        )
+        .await;
+        Ok(())
+    }
+    assert_verdict(
+        hollow(),
+        Status::Inconclusive,
+        &["recorded and never checked"],
+    );
+}
+
+#[test]
+fn a_node_that_answers_only_after_the_deadline() {
+    #[seedbed::claim]
+    async fn hollow(sim: Sim) -> Result {
+        let store = store::start(&sim, 0).await?;
+        let slow = async |node| {
+            sleep(Duration::from_secs(4)).await;
+            store::numbers(&sim, node).await
+        };
+        sim.quiesce(store, slow)
+            .deadline(Duration::from_secs(1))
+            .await
+            .map(drop)
+    }
+    assert_verdict(
+        hollow(),
+        Status::Failed,
+        &["not-settled", "had not all answered"],
+    );
+}
+
+#[test]
+fn a_repro_whose_buggify_site_is_gone() {
+    #[seedbed::claim]
+    async fn fragile(_: Sim) {
+        assert!(!seedbed_probe::buggify!("the old name"));
+    }
+    let (verdict, folder) = judge(fragile());
+    let path = verdict.repro().unwrap();
+    let mut repro: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    repro["plan"]["buggified"] = serde_json::json!({"another name": [1]});
+    repro["build"] = "another".into();
+    std::fs::write(path, repro.to_string()).unwrap();
+    let verdict = fragile().regressions(folder.path()).run();
+    assert_says(verdict, &["INCONCLUSIVE", r#"never fired: "another name""#]);
+
+    repro["claim"] = "claims::renamed".into();
+    std::fs::write(path, repro.to_string()).unwrap();
+    #[seedbed::claim(runs = 1)]
+    async fn other() {}
+    assert_says(other().regressions(folder.path()).run(), &["NOT replayed"]);
+}

@@ -27,8 +27,7 @@ pub(super) fn alone(runner: &Runner, path: &Path) -> Result<Verdict, String> {
             },
         );
     }
-    let same_crate = repro.claim.split("::").next() == own.split("::").next();
-    if same_crate && CLAIMS.iter().all(|claim| claim.name != repro.claim) {
+    if is_orphan(&repro, own) {
         return Err(format!(
             "the repro {} is for {}, and there is no such claim here",
             path.display(),
@@ -42,10 +41,27 @@ pub(super) fn alone(runner: &Runner, path: &Path) -> Result<Verdict, String> {
 
 /// A note for each saved repro that no longer fails, or the verdict on the first that has one.
 pub(super) fn saved(runner: &Runner) -> Result<Result<Vec<String>, Verdict>, String> {
-    Ok(repro::saved(runner.claim)?
-        .iter()
-        .map(|(path, repro)| replay(runner, path, repro))
-        .collect())
+    let (repros, own) = (repro::saved(runner.claim)?, runner.claim.declared.name);
+    let note = |(path, repro): &(std::path::PathBuf, Repro)| {
+        if repro.claim == own {
+            return Some(replay(runner, path, repro));
+        }
+        let words = || {
+            format!(
+                "{} was NOT replayed: there is no claim {} here",
+                path.display(),
+                repro.claim
+            )
+        };
+        is_orphan(repro, own).then(|| Ok(words()))
+    };
+    Ok(repros.iter().filter_map(note).collect())
+}
+
+/// Whether its claim was in this crate, and has been renamed or removed.
+fn is_orphan(repro: &Repro, own: &str) -> bool {
+    repro.claim.split("::").next() == own.split("::").next()
+        && CLAIMS.iter().all(|claim| claim.name != repro.claim)
 }
 
 fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict> {
@@ -103,20 +119,30 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
 
 /// A case names its places by number, and those move with the program. So all cases are tried.
 fn search_again(runner: &Runner, path: &Path, plan: &Plan) -> Result<String, Verdict> {
-    let verdict = exhaustive::judge(
-        &mut Tally::new(runner),
-        plan.clone(),
-        (0, 1),
-        super::DEFAULT_CASES,
+    let (mut tally, most) = (
+        Tally::new(runner).of_a_part(),
+        super::DEFAULT_CASES.max(runner.claim.runs.unwrap_or(0)),
     );
+    let verdict = exhaustive::judge(&mut tally, plan.clone(), (0, 1), most);
     let note = format!(
         "the case in {} did not fail, so its bounds were searched again",
         path.display()
     );
-    match verdict.status() {
-        Status::Passed if verdict.violations().is_empty() => Ok(format!("{note}: all cases held")),
-        _ => Err(verdict.with_notes(vec![note])),
+    if verdict.status() != Status::Passed || !verdict.violations().is_empty() {
+        return Err(verdict.with_notes(vec![note]));
     }
+    let evidence = &tally.evidence;
+    let had_choices = plan
+        .case
+        .as_ref()
+        .is_some_and(|case| !case.departures.is_empty());
+    if evidence.phases < plan.phases.len() || had_choices && evidence.runs == 1 {
+        let words = format!(
+            "{note}, and the claim no longer has its workloads or choices\nDelete the file if it no longer applies."
+        );
+        return Err(runner.claim.verdict(Status::Inconclusive, words));
+    }
+    Ok(format!("{note}: all cases held; {evidence}"))
 }
 
 /// Why a repro that no longer fails shows nothing.
@@ -128,6 +154,11 @@ fn doubts(repro: &Repro, evidence: &Evidence) -> Vec<String> {
     for (place, timed) in repro.plan.faults().enumerate() {
         if !evidence.pinned_landed.contains(&place) {
             doubts.push(format!("this fault never landed: {}", timed.fault));
+        }
+    }
+    for (site, times) in repro.plan.buggified.iter().flatten() {
+        if !times.is_empty() && evidence.probes.get(site).is_none_or(|fired| *fired == 0) {
+            doubts.push(format!("this `buggify!` never fired: {site:?}"));
         }
     }
     doubts

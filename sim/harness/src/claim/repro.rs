@@ -118,7 +118,7 @@ fn read(path: &Path) -> Result<Repro, Box<dyn std::error::Error>> {
     Ok(repro)
 }
 
-/// The saved repros of `claim`, in the order of their names.
+/// The repros in the folder of `claim`, in the order of their names.
 pub(super) fn saved(claim: &Claim) -> Result<Vec<(PathBuf, Repro)>, String> {
     let listing = std::fs::read_dir(&claim.regressions)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -133,13 +133,12 @@ pub(super) fn saved(claim: &Claim) -> Result<Vec<(PathBuf, Repro)>, String> {
             .is_some_and(|extension| extension == "json")
     });
     paths.sort();
-    let mut repros = paths
+    let repros = paths
         .into_iter()
         .map(|path| (load(&path), path))
         // Another test may have replaced its repro with a smaller one meanwhile.
         .filter(|(repro, path)| repro.is_ok() || path.symlink_metadata().is_ok())
         .map(|(repro, path)| Ok::<_, String>((path, repro?)))
         .collect::<Result<Vec<_>, _>>()?;
-    repros.retain(|(_, repro)| repro.claim == claim.declared.name);
     Ok(repros)
 }

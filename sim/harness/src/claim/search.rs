@@ -31,6 +31,9 @@ pub(super) fn all(runner: &Runner, runs: u64) -> Verdict {
     let (first, mut tally) = (runner.claim.first_seed, Tally::new(runner));
     let verdict = match runner.claim.search {
         Search::Exhaustive(bounds) => {
+            if bounds.shard.1 > 1 {
+                tally = tally.of_a_part();
+            }
             exhaustive::judge(&mut tally, bounds.first_case(first), bounds.shard, runs)
         }
         Search::Guided => {

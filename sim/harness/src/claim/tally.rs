@@ -20,6 +20,8 @@ pub(super) struct Tally<'a> {
     pub(super) runner: &'a Runner<'a>,
     pub(super) evidence: Evidence,
     traces: Vec<u64>,
+    /// A shard, or the search of one repro, may rightly lack evidence that the whole has.
+    is_part: bool,
     /// Failures other than the expected one, which the same bug may well cause: the first, and how
     /// many.
     strays: Option<(RunReport, u64)>,
@@ -37,7 +39,15 @@ impl<'a> Tally<'a> {
             runner,
             evidence: Evidence::default(),
             traces: Vec::new(),
+            is_part: false,
             strays: None,
+        }
+    }
+
+    pub(super) fn of_a_part(self) -> Self {
+        Self {
+            is_part: true,
+            ..self
         }
     }
 
@@ -140,7 +150,7 @@ impl<'a> Tally<'a> {
     /// The verdict on runs that all held.
     pub(super) fn weigh(&self, opening: &str) -> Verdict {
         let doubts = [self.evidence.flaws(), self.evidence.gaps()].concat();
-        let status = if doubts.is_empty() {
+        let status = if doubts.is_empty() || self.is_part && self.evidence.flaws().is_empty() {
             Status::Passed
         } else {
             Status::Inconclusive

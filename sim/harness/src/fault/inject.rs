@@ -65,6 +65,7 @@ pub(crate) struct Injection {
     /// Whom it struck; empty if it has not.
     pub(super) nodes: RefCell<Vec<NodeId>>,
     struck_at: Cell<Option<Duration>>,
+    is_generated: bool,
     pub(super) must_heal: Cell<bool>,
     healing: Notify,
 }
@@ -72,10 +73,6 @@ pub(crate) struct Injection {
 impl Injection {
     pub(crate) fn is_over(&self) -> bool {
         self.stage.get() == Stage::Over
-    }
-
-    pub(crate) fn has_begun(&self) -> bool {
-        !self.nodes.borrow().is_empty()
     }
 
     pub(super) fn is_active(&self) -> bool {
@@ -116,6 +113,14 @@ impl Injections {
                 .or_default() += u64::from(landed);
             evidence.pinned_landed.extend(one.place.filter(|_| landed));
         }
+    }
+
+    /// Whether a fault that the claim did not inject by hand has struck, from `since` on.
+    pub(crate) fn generated_since(&self, since: Duration) -> bool {
+        self.all
+            .borrow()
+            .iter()
+            .any(|one| one.is_generated && one.struck_at.get() >= Some(since))
     }
 
     /// When the first fault struck, from `since` on.
@@ -223,6 +228,7 @@ impl Sim {
             stage: Cell::new(Stage::Planned),
             nodes: RefCell::default(),
             struck_at: Cell::default(),
+            is_generated: place.is_some() || budget.is_some(),
             must_heal: Cell::new(false),
             healing: Notify::new(),
         });

@@ -73,7 +73,7 @@ impl Placer {
         }
     }
 
-    /// Lets the script put one fault on one of `nodes` now, and says whether it did.
+    /// Lets the script put faults on `nodes` now, and says whether it did.
     fn offer(&self, nodes: &[Node]) -> bool {
         let Self { sim, enabled, .. } = self;
         let mut faults = Vec::new();
@@ -84,17 +84,17 @@ impl Placer {
                 .map(|family| self.shape(family, *node));
             faults.extend(shapes.filter(|fault| enabled.allows(sim, &fault.kind, &[node.id])));
         }
-        let answer = with(|kernel| kernel.scripted(faults.len() as u64 + 1, Cost::Fault));
-        let Some(place) = answer.and_then(|answer| answer.checked_sub(1)) else {
-            return false;
-        };
-        let fault = faults
-            .swap_remove(place as usize)
-            .lasting(self.duration / 4);
-        self.placed
-            .borrow_mut()
-            .push(sim.launch(fault, None, None, None));
-        true
+        let (mut left, before) = (&faults[..], self.placed.borrow().len());
+        while let Some(answer @ 1..) =
+            with(|kernel| kernel.scripted(left.len() as u64 + 1, Cost::Fault))
+        {
+            let fault = left[answer as usize - 1].clone().lasting(self.duration / 4);
+            self.placed
+                .borrow_mut()
+                .push(sim.launch(fault, None, None, Some(enabled.clone())));
+            left = &left[answer as usize..];
+        }
+        self.placed.borrow().len() > before
     }
 
     /// Each kind has one shape. One with a rate takes its next chance.

@@ -11,17 +11,19 @@ use crate::{Node, Sim};
 #[derive(Default)]
 pub(crate) struct Work {
     pending: RefCell<BTreeMap<u64, (Process, &'static str)>>,
-    /// What each node last began, and when.
+    /// What each node last began or ended, and when.
     latest: RefCell<BTreeMap<NodeId, (&'static str, Duration)>>,
     tickets: Cell<u64>,
 }
 
 impl Work {
-    pub(super) fn end(&self, ticket: u64) {
-        self.pending.borrow_mut().remove(&ticket);
+    pub(super) fn end(&self, ticket: u64, now: Duration) {
+        if let Some((owner, name)) = self.pending.borrow_mut().remove(&ticket) {
+            self.latest.borrow_mut().insert(owner.node, (name, now));
+        }
     }
 
-    /// Work that `node` has pending, or has begun after `since`.
+    /// Work that `node` has pending, or has begun or ended after `since`.
     pub(crate) fn on(&self, node: Node, since: Duration) -> Option<&'static str> {
         let life =
             with(|kernel| Some(kernel.process(node.id)).filter(|life| kernel.is_alive(*life)));

@@ -107,7 +107,7 @@ impl Simulator for Hook {
     }
 
     fn end_work(&self, ticket: u64) {
-        in_sim(|sim| sim.0.probes.work.end(ticket));
+        in_sim(|sim| sim.0.probes.work.end(ticket, sim.elapsed()));
     }
 }
 

@@ -10,7 +10,6 @@ use seedbed_kernel::{EventKind, NodeId, hash_bytes, with};
 
 use super::IntoOutcome;
 use crate::Sim;
-use crate::phase::Placed;
 use crate::platform::{HAS_SHIM, aside};
 use crate::run::report::Step;
 use crate::time::{Instant, sleep, timeout};
@@ -27,7 +26,7 @@ pub(super) struct Clients<C, Op, Ret, Call> {
     pub(super) timeout: Duration,
     pub(super) retries: u32,
     pub(super) start: Instant,
-    pub(super) faults: Placed,
+    pub(super) began: Duration,
 }
 
 /// Counts an operation as in flight, until it ends or its client is dropped.
@@ -92,7 +91,7 @@ where
         };
         trace(format_args!("#{index} process {process} gets {outcome:?}"));
         let is_unknown = outcome.is_unknown();
-        let under_faults = self.faults.borrow().iter().any(|fault| fault.has_begun());
+        let under_faults = self.sim.0.faults.generated_since(self.began);
         self.sim
             .0
             .evidence

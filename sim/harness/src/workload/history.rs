@@ -26,7 +26,6 @@ pub struct History<Op, Ret> {
 
 impl<Op, Ret> History<Op, Ret> {
     pub(super) fn new(sim: &Sim, entries: check::History<Op, Ret>) -> Self {
-        sim.0.evidence.borrow_mut().histories += 1;
         Self {
             sim: sim.clone(),
             entries,

@@ -171,7 +171,9 @@ where
                 "a workload needs at least one client and one operation",
             ));
         }
-        sim.0.evidence.borrow_mut().workloads_with_faults += u64::from(options.faults.is_some());
+        // Counted now, so that a workload that is cancelled counts as unchecked.
+        sim.0.evidence.borrow_mut().histories += 1;
+        let (has_faults, began) = (options.faults.is_some(), sim.elapsed());
         let mut is_pinned = false;
         let (phase, operations) =
             sim.begin_phase(options.faults.take(), options.duration, |dice, pinned| {
@@ -215,7 +217,7 @@ where
             timeout: options.timeout,
             retries: options.retries,
             start: phase.start,
-            faults: phase.injections.clone(),
+            began,
         });
         clients.describe_on_failure();
         let spawn = |(queue, client)| {
@@ -230,6 +232,8 @@ where
             task.await;
         }
         phase.end().await;
+        let met_faults = has_faults || sim.0.faults.generated_since(began);
+        sim.0.evidence.borrow_mut().workloads_with_faults += u64::from(met_faults);
         Ok(History::new(&sim, recorder.history()))
     }
 }
