@@ -153,8 +153,8 @@ fn an_error_says_where_it_was_passed_up() {
 #[test]
 fn an_expected_violation_is_red_unless_that_one_is_found() {
     #[seedbed::claim(runs = 30)]
-    async fn breaks_now_and_then() -> Result {
-        match rand::random_range(0..4) {
+    async fn breaks_now_and_then(sim: Sim) -> Result {
+        match sim.setting("value", [3, 2, 1, 0]) {
             0 => Err(Error::violation("too-low", "it was 0")),
             _ => Ok(()),
         }
