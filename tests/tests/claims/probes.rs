@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use seedbed::time::sleep;
 use seedbed::{Fault, Moment, Node, Result, Sim, Status};
-use seedbed_probe::{always, background_work, buggify, reachable, sometimes, state};
+use seedbed_probe::{always, background_work, buggify, sometimes, state};
 
 use crate::assert_verdict;
 
@@ -67,10 +67,10 @@ fn further_seeds_are_tried_for_a_required_probe() {
 #[test]
 fn probes_work_in_a_process_node_and_those_never_reached_are_listed() {
     fn main() {
-        let worker = std::thread::spawn(|| reachable!("a thread of a process runs"));
+        let worker = std::thread::spawn(|| seedbed_probe::reachable!("a thread of a process runs"));
         worker.join().unwrap();
         std::thread::sleep(Duration::MAX);
-        reachable!("a beginning that never comes");
+        seedbed_probe::reachable!("a beginning that never comes");
     }
     #[seedbed::claim(runs = 2)]
     async fn reached(sim: Sim) -> Result {
