@@ -35,8 +35,9 @@ impl Sim {
     /// runs on the test's node, and is called again after an error.
     ///
     /// Settled means that, through a whole window, no operation is in flight, no node's disk is
-    /// busy, no work declared with `seedbed_probe::background_work` is pending, and the states stay the same and equal to each other. If that does not come by the
-    /// deadline, the run fails as `not-settled`.
+    /// busy, no work declared with `seedbed_probe::background_work` is pending, and the states
+    /// stay the same and equal to each other. If that does not come by the deadline, the run fails
+    /// as `not-settled`.
     pub fn quiesce<'a, State, E: Into<Error> + 'static>(
         &self,
         nodes: impl Into<Target>,

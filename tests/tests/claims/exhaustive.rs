@@ -235,3 +235,51 @@ fn faults_at_one_instant_are_placed_together() {
         &["one-is-up"],
     );
 }
+
+#[test]
+fn a_shard_may_lack_evidence_but_says_so_and_may_not_skip_a_check() {
+    #[seedbed::claim]
+    async fn lacking(sim: Sim) {
+        sim.require("a probe that another shard might reach");
+    }
+    #[seedbed::claim]
+    async fn unchecked(sim: Sim) -> Result {
+        let call = async |_: &mut (), _| seedbed::Outcome::Ok(());
+        sim.workload(0..9u8).run(call).await.map(drop)
+    }
+    let (whole, shard) = (Exhaustive::new(), Exhaustive::new().shard(0, 2));
+    let never = ["was never reached"];
+    assert_verdict(within(lacking(), whole), Status::Inconclusive, &never);
+    assert_verdict(within(lacking(), shard), Status::Passed, &never);
+    let never = ["never checked"];
+    assert_verdict(within(unchecked(), shard), Status::Inconclusive, &never);
+}
+
+#[test]
+fn a_repro_whose_places_have_moved_has_its_bounds_searched_again() {
+    #[seedbed::claim]
+    async fn mended(_: Sim) {
+        let _ = buggify!("a step is skipped");
+    }
+    #[seedbed::claim]
+    async fn emptied(_: Sim) {}
+
+    let claim = within(five_sites_and_a_setting(), Exhaustive::new().faults(4));
+    let (verdict, folder) = judge(claim);
+    let path = verdict.repro().unwrap();
+    let mut repro: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    repro["build"] = "an earlier one".into();
+    repro["plan"]["case"]["departures"] = serde_json::json!([[99, 1]]);
+    repro["plan"]["buggified"].take();
+    let mut replay_as = |name: &str, claim: Claim| {
+        repro["claim"] = format!("claims::exhaustive::{name}").into();
+        std::fs::write(path, repro.to_string()).unwrap();
+        claim.runs(1).regressions(folder.path()).run()
+    };
+    let still = replay_as("five_sites_and_a_setting", five_sites_and_a_setting());
+    assert_says(still, &["FAILED", "fired <= 3", "searched again"]);
+    assert_says(replay_as("mended", mended()), &["passed", "all cases held"]);
+    let words = ["INCONCLUSIVE", "no longer has its workloads or choices"];
+    assert_says(replay_as("emptied", emptied()), &words);
+}

@@ -6,12 +6,12 @@ use seedbed::check::model::Register;
 use seedbed::check::op::RegisterOp;
 use seedbed::check::{Budget, ExactlyOnce, Invariant, Linearizable, NoLostAck, workload};
 use seedbed::time::sleep;
-use seedbed::{Blame, Doubt, Error, Fault, Faults, History, Outcome, Result, Sim, Status};
+use seedbed::{Blame, Doubt, Fault, Faults, Node, Outcome, Result, Sim, Status};
 
 use crate::store::{self, Add};
-use crate::{assert_says, assert_verdict, judge};
+use crate::{assert_says, assert_verdict, in_another_process, judge};
 
-fn anything_goes<Op, Ret>() -> Invariant<Op, Ret> {
+pub fn anything_goes<Op, Ret>() -> Invariant<Op, Ret> {
     Invariant::of_results("anything-goes", |_, _| Ok(()))
 }
 
@@ -123,6 +123,68 @@ fn nothing_is_acknowledged_once_faults_begin() {
     );
 }
 
+/// One operation is acknowledged, and then `trouble` goes on beside three that are refused.
+async fn refused_beside(sim: &Sim, trouble: impl AsyncFnOnce(Node) -> Result) -> Result {
+    let store = store::start(sim, 0).await?;
+    let first = sim.workload(store::adds()).operations(1).run(store::add);
+    first.await?.check(anything_goes())?;
+    let refuse = async |_: &mut (), _| Outcome::<()>::Failed("refused".into());
+    let rest = sim.workload(store::adds()).operations(3).run(refuse);
+    let (troubled, history) = futures::join!(trouble(store), rest);
+    troubled.and(history?.check(anything_goes()))
+}
+
+#[test]
+fn nothing_is_acknowledged_under_faults_that_are_not_the_workloads_own() {
+    #[seedbed::claim(runs = 1)]
+    async fn generated(sim: Sim) -> Result {
+        let kills = |store| sim.run_faults(Faults::on(store).kills(), Duration::from_secs(5));
+        refused_beside(&sim, kills).await
+    }
+    #[seedbed::claim(runs = 1)]
+    async fn by_hand(sim: Sim) -> Result {
+        let kill = async |store| sim.inject(Fault::kill(store)).await.map(drop);
+        refused_beside(&sim, kill).await
+    }
+    for hollow in [generated(), by_hand()] {
+        let words = ["no operation was acknowledged once faults had begun"];
+        assert_verdict(hollow, Status::Inconclusive, &words);
+    }
+}
+
+#[test]
+fn a_fault_that_was_healed_before_the_workload_asks_nothing_of_it() {
+    #[seedbed::claim(runs = 1)]
+    async fn sound(sim: Sim) -> Result {
+        let store = store::start(&sim, 0).await?;
+        let workload = || sim.workload(store::adds()).operations(1);
+        workload().run(store::add).await?.check(anything_goes())?;
+        sleep(Duration::from_secs(1)).await;
+        sim.inject(Fault::kill(store)).await?.heal().await;
+        sleep(Duration::from_secs(1)).await;
+        let refuse = async |_: &mut (), _| Outcome::<()>::Failed("refused".into());
+        workload().run(refuse).await?.check(anything_goes())
+    }
+    assert_verdict(sound(), Status::Passed, &["1 ok, 1 failed", "1 kill"]);
+}
+
+#[test]
+fn one_seed_alone_is_never_inconclusive() {
+    const TEST: &str = "hollow::one_seed_alone_is_never_inconclusive";
+    #[seedbed::claim(runs = 1)]
+    async fn hollow(sim: Sim) -> Result {
+        let _unchecked = sim.workload(store::adds()).run(store::add).await?;
+        faults_that_touch_nothing(&sim).await
+    }
+    if std::env::var_os("SEEDBED_SEED").is_some() {
+        return assert_verdict(hollow(), Status::Passed, &["seed=7 trace="]);
+    }
+    assert_verdict(hollow(), Status::Inconclusive, &["ever landed"]);
+    let (passed, output) = in_another_process(TEST, &[("SEEDBED_SEED", "7")]);
+    assert!(passed, "{output}");
+    assert_says(output, &["only a smoke test", "never checked"]);
+}
+
 #[test]
 fn a_history_that_is_never_checked() {
     #[seedbed::claim(runs = 2)]
@@ -206,28 +268,6 @@ fn a_checker_with_nothing_to_examine() {
 }
 
 #[test]
-fn a_state_from_before_the_workload() {
-    #[seedbed::claim]
-    async fn hollow(sim: Sim) -> Result {
-        let store = store::start(&sim, 0).await?;
-        let early = sim
-            .quiesce(store, async |node| store::numbers(&sim, node).await)
-            .await?;
-        let history = sim
-            .workload(store::adds())
-            .operations(2)
-            .run(store::add)
-            .await?;
-        early.check(&history, NoLostAck)
-    }
-    assert_verdict(
-        hollow(),
-        Status::Failed,
-        &["read before the workload ended", "with the test"],
-    );
-}
-
-#[test]
 fn a_violation_whose_error_is_dropped() {
     #[seedbed::claim]
     async fn hollow(sim: Sim) -> Result {
@@ -272,24 +312,6 @@ fn a_run_that_the_seed_does_not_decide() {
             &["They first differ at event", "napper", "Likely source: "],
         );
     }
-}
-
-#[seedbed::test(runs = 10)]
-async fn only_the_tests_word_makes_an_outcome_failed(sim: Sim) -> Result {
-    let call = async |_: &mut (), way: u8| -> Result<Outcome<()>> {
-        match way {
-            0 => std::future::pending().await,
-            1 => Err(Error::violation("refused", "connection refused")),
-            2 => Ok(Outcome::Failed("refused".into())),
-            _ => Ok(Outcome::Ok(())),
-        }
-    };
-    let history: History<u8, ()> = sim.workload(0..4u8).operations(20).run(call).await?;
-    for entry in history.iter() {
-        assert_eq!(entry.outcome.is_unknown(), entry.op < 2);
-        assert_eq!(entry.outcome.is_failed(), entry.op == 2);
-    }
-    history.check(anything_goes())
 }
 
 #[test]
@@ -353,27 +375,6 @@ fn a_workload_that_is_cancelled() {
         hollow(),
         Status::Inconclusive,
         &["recorded and never checked"],
-    );
-}
-
-#[test]
-fn a_node_that_answers_only_after_the_deadline() {
-    #[seedbed::claim]
-    async fn hollow(sim: Sim) -> Result {
-        let store = store::start(&sim, 0).await?;
-        let slow = async |node| {
-            sleep(Duration::from_secs(4)).await;
-            store::numbers(&sim, node).await
-        };
-        sim.quiesce(store, slow)
-            .deadline(Duration::from_secs(1))
-            .await
-            .map(drop)
-    }
-    assert_verdict(
-        hollow(),
-        Status::Failed,
-        &["not-settled", "had not all answered"],
     );
 }
 

@@ -9,12 +9,15 @@ use tempfile::TempDir;
 mod determinism;
 mod exhaustive;
 mod failures;
+mod guided;
 mod hollow;
 mod load;
 mod minimizing;
+mod outcomes;
 mod probes;
 #[cfg(feature = "linux")]
 mod process_nodes;
+mod quiescence;
 mod repros;
 mod store;
 mod variables;

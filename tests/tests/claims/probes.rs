@@ -1,10 +1,10 @@
-//! Probes, invariants and background work, in each kind of node.
+//! Probes and invariants, in each kind of node.
 
 use std::time::Duration;
 
 use seedbed::time::sleep;
 use seedbed::{Fault, Moment, Node, Result, Sim, Status};
-use seedbed_probe::{always, background_work, buggify, sometimes, state};
+use seedbed_probe::{always, buggify, sometimes, state};
 
 use crate::assert_verdict;
 
@@ -152,65 +152,4 @@ async fn a_state_dies_with_its_node(sim: Sim) -> Result {
     sleep(SECOND).await;
     assert!(sim.states("role").is_empty());
     Ok(())
-}
-
-async fn settle_beside(sim: &Sim, program: impl AsyncFn(Node) + 'static) -> Result {
-    let node = sim.node("worker").task(program).start().await?;
-    sim.quiesce(node, async |_| Result::<()>::Ok(()))
-        .deadline(SECOND * 10)
-        .await
-        .map(drop)
-}
-
-#[test]
-fn quiesce_waits_for_declared_work_and_not_for_heartbeats() {
-    #[seedbed::claim(runs = 2)]
-    async fn slow(sim: Sim) -> Result {
-        let program = async |_| {
-            let work = background_work("compaction");
-            sleep(SECOND * 5).await;
-            drop(work);
-            loop {
-                sleep(SECOND / 10).await;
-            }
-        };
-        settle_beside(&sim, program).await?;
-        assert!(sim.elapsed() > SECOND * 5);
-        Ok(())
-    }
-    assert_verdict(
-        slow(),
-        Status::Passed,
-        &["idle disks, and no compaction pending"],
-    );
-}
-
-#[test]
-fn work_that_keeps_coming_back_is_a_liveness_failure() {
-    #[seedbed::claim]
-    async fn restless(sim: Sim) -> Result {
-        let program = async |_| loop {
-            drop(background_work("repair"));
-            sleep(SECOND / 2).await;
-        };
-        settle_beside(&sim, program).await
-    }
-    assert_verdict(
-        restless(),
-        Status::Failed,
-        &["not-settled", "worker still had background work: repair"],
-    );
-}
-
-#[test]
-fn without_declared_work_the_evidence_says_what_was_seen() {
-    #[seedbed::claim(runs = 1)]
-    async fn silent(sim: Sim) -> Result {
-        settle_beside(&sim, async |_| forever().await).await
-    }
-    assert_verdict(
-        silent(),
-        Status::Passed,
-        &["idle disks, as no background work was declared"],
-    );
 }

@@ -149,7 +149,7 @@ impl<'a> Tally<'a> {
 
     /// The verdict on runs that all held.
     pub(super) fn weigh(&self, opening: &str) -> Verdict {
-        let doubts = [self.evidence.flaws(), self.evidence.gaps()].concat();
+        let doubts = self.evidence.doubts();
         let status = if doubts.is_empty() || self.is_part && self.evidence.flaws().is_empty() {
             Status::Passed
         } else {

@@ -19,7 +19,7 @@ use super::custom::Custom;
 use super::generate::Enabled;
 use super::target::{Aim, Role};
 use crate::plan::TimedFault;
-use crate::run::evidence::Evidence;
+use crate::run::evidence::{Evidence, Sorts};
 use crate::run::report::STALE_PLAN;
 use crate::time::{Instant, sleep, sleep_until};
 use crate::{Error, Result, Sim};
@@ -65,6 +65,7 @@ pub(crate) struct Injection {
     /// Whom it struck; empty if it has not.
     pub(super) nodes: RefCell<Vec<NodeId>>,
     struck_at: Cell<Option<Duration>>,
+    over_at: Cell<Option<Duration>>,
     is_generated: bool,
     pub(super) must_heal: Cell<bool>,
     healing: Notify,
@@ -115,12 +116,19 @@ impl Injections {
         }
     }
 
-    /// Whether a fault that the claim did not inject by hand has struck, from `since` on.
-    pub(crate) fn generated_since(&self, since: Duration) -> bool {
-        self.all
-            .borrow()
-            .iter()
-            .any(|one| one.is_generated && one.struck_at.get() >= Some(since))
+    /// The sorts of fault that have been in force, from `since` on.
+    pub(crate) fn met_since(&self, since: Duration) -> Sorts {
+        let all = self.all.borrow();
+        let mut met = all.iter().filter(|one| {
+            let lasted = || one.over_at.get().is_none_or(|over| over > since);
+            one.struck_at
+                .get()
+                .is_some_and(|at| at >= since || lasted())
+        });
+        Sorts {
+            generated: met.clone().any(|one| one.is_generated).into(),
+            by_hand: met.any(|one| !one.is_generated).into(),
+        }
     }
 
     /// When the first fault struck, from `since` on.
@@ -228,6 +236,7 @@ impl Sim {
             stage: Cell::new(Stage::Planned),
             nodes: RefCell::default(),
             struck_at: Cell::default(),
+            over_at: Cell::default(),
             is_generated: place.is_some() || budget.is_some(),
             must_heal: Cell::new(false),
             healing: Notify::new(),
@@ -242,6 +251,7 @@ impl Sim {
             {
                 sim.strike(&own, nodes, others).await;
             }
+            own.over_at.set(Some(sim.elapsed()));
             sim.advance(&own, Stage::Over);
         };
         seedbed_kernel::spawn_urgent(self.test_process(), Origin::Named("a fault".into()), life)

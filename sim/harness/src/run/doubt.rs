@@ -47,6 +47,22 @@ impl Evidence {
         doubts.into_iter().filter(unwaived).map(words).collect()
     }
 
+    /// A fault injected by hand may be mild and last throughout, so it does not stand in for
+    /// generated ones.
+    fn faults_stopped_everything(&self) -> bool {
+        let (workloads, acknowledged) = (self.workloads_under, self.acknowledged_under);
+        if workloads.generated > 0 {
+            acknowledged.generated == 0
+        } else {
+            workloads.by_hand > 0 && acknowledged.by_hand == 0
+        }
+    }
+
+    /// Why these runs, even if all held, do not make a pass.
+    pub(crate) fn doubts(&self) -> Vec<String> {
+        [self.flaws(), self.gaps()].concat()
+    }
+
     /// What further seeds might yet supply, each with its remedy.
     pub(crate) fn gaps(&self) -> Vec<String> {
         let mut gaps = Vec::new();
@@ -60,7 +76,7 @@ impl Evidence {
         if self.histories > 0 && self.ok == 0 {
             let words = "no operation was ever acknowledged: see why with RUST_LOG=seedbed=info";
             gaps.push((Doubt::NothingAcknowledged, words.into()));
-        } else if self.workloads_with_faults > 0 && self.ok_under_faults == 0 {
+        } else if self.faults_stopped_everything() {
             let words = "no operation was acknowledged once faults had begun: give the workload \
                          longer, or the faults a budget";
             gaps.push((Doubt::NothingAcknowledged, words.into()));

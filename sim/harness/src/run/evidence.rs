@@ -16,9 +16,9 @@ pub(crate) struct Evidence {
     pub(crate) ok: u64,
     pub(crate) failed: u64,
     pub(crate) unknown: u64,
-    /// Acknowledged after a generated fault of their workload had struck.
-    pub(crate) ok_under_faults: u64,
-    pub(crate) workloads_with_faults: u64,
+    /// Acknowledged after their workload had met a fault.
+    pub(crate) acknowledged_under: Sorts,
+    pub(crate) workloads_under: Sorts,
     /// If exactly-once was checked, how many keys were retried after an unknown outcome.
     pub(crate) retried_keys: Option<u64>,
     /// For each kind of fault that was enabled or injected, how many landed.
@@ -47,14 +47,29 @@ pub(crate) struct Evidence {
     pub(crate) settled_on: BTreeSet<String>,
 }
 
+/// A count for each sort of fault.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Sorts {
+    pub(crate) generated: u64,
+    pub(crate) by_hand: u64,
+}
+
+impl Sorts {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.generated += other.generated;
+        self.by_hand += other.by_hand;
+    }
+}
+
 impl Evidence {
+    /// Gives the same sum in any order, which sweeps rely on.
     pub(crate) fn add(&mut self, other: &Self) {
         self.runs += other.runs;
         self.ok += other.ok;
         self.failed += other.failed;
         self.unknown += other.unknown;
-        self.ok_under_faults += other.ok_under_faults;
-        self.workloads_with_faults += other.workloads_with_faults;
+        self.acknowledged_under.add(other.acknowledged_under);
+        self.workloads_under.add(other.workloads_under);
         other
             .retried_keys
             .into_iter()
@@ -74,24 +89,27 @@ impl Evidence {
             *self.probes.entry(name.clone()).or_default() += count;
         }
         self.required.extend(other.required.iter().cloned());
-        self.waivers.extend(other.waivers.clone());
+        for (doubt, reason) in &other.waivers {
+            let least = self.waivers.get(doubt).unwrap_or(reason).min(reason);
+            self.waivers.insert(doubt.clone(), least.clone());
+        }
         self.declared_work
             .extend(other.declared_work.iter().cloned());
         self.settled_on.extend(other.settled_on.iter().cloned());
-        self.undecided = self.undecided.take().or_else(|| other.undecided.clone());
-        self.uncontrolled = self
-            .uncontrolled
-            .take()
-            .or_else(|| other.uncontrolled.clone());
+        let least = |a: &Option<String>, b: &Option<String>| a.iter().chain(b).min().cloned();
+        self.undecided = least(&self.undecided, &other.undecided);
+        self.uncontrolled = least(&self.uncontrolled, &other.uncontrolled);
     }
 
-    pub(crate) fn note_outcome<R>(&mut self, outcome: &Outcome<R>, under_faults: bool) {
+    pub(crate) fn note_outcome<R>(&mut self, outcome: &Outcome<R>, met: Sorts) {
         *match outcome {
             Outcome::Ok(_) => &mut self.ok,
             Outcome::Failed(_) => &mut self.failed,
             Outcome::Unknown(_) => &mut self.unknown,
         } += 1;
-        self.ok_under_faults += u64::from(under_faults && outcome.ok().is_some());
+        if outcome.ok().is_some() {
+            self.acknowledged_under.add(met);
+        }
     }
 
     pub(crate) fn note_report(&mut self, report: &Report) {
@@ -110,10 +128,10 @@ impl Evidence {
     }
 
     pub(crate) fn note_examined(&mut self, checker: &str, count: u64, unit: &str) {
-        self.examined
-            .entry(checker.into())
-            .or_insert_with(|| (0, unit.into()))
-            .0 += count;
+        match self.examined.get_mut(checker) {
+            Some((sum, _)) => *sum += count,
+            None => drop(self.examined.insert(checker.into(), (count, unit.into()))),
+        }
     }
 
     pub(crate) fn note_landing(&mut self, kind: &str) {

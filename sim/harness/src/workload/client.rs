@@ -91,12 +91,8 @@ where
         };
         trace(format_args!("#{index} process {process} gets {outcome:?}"));
         let is_unknown = outcome.is_unknown();
-        let under_faults = self.sim.0.faults.generated_since(self.began);
-        self.sim
-            .0
-            .evidence
-            .borrow_mut()
-            .note_outcome(&outcome, under_faults);
+        let met = self.sim.0.faults.met_since(self.began);
+        self.sim.0.evidence.borrow_mut().note_outcome(&outcome, met);
         pending.complete_at(outcome, self.stamp());
         is_unknown
     }

@@ -14,6 +14,7 @@ use seedbed_check::Outcome;
 use seedbed_kernel::{JoinTask, NodeId, Origin, Purpose, spawn, with};
 
 use super::client::InFlight;
+use crate::run::evidence::Sorts;
 use crate::time::{sleep, timeout};
 use crate::{Ending, Error, Fault, Result, Sim, Target};
 
@@ -148,7 +149,8 @@ impl Sim {
                 } else {
                     Outcome::Unknown(String::new())
                 };
-                sim.0.evidence.borrow_mut().note_outcome(&outcome, false);
+                let mut evidence = sim.0.evidence.borrow_mut();
+                evidence.note_outcome(&outcome, Sorts::default());
             });
             spawn(
                 self.test_process(),

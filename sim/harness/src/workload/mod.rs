@@ -232,8 +232,9 @@ where
             task.await;
         }
         phase.end().await;
-        let met_faults = has_faults || sim.0.faults.generated_since(began);
-        sim.0.evidence.borrow_mut().workloads_with_faults += u64::from(met_faults);
+        let mut met = sim.0.faults.met_since(began);
+        met.generated |= u64::from(has_faults);
+        sim.0.evidence.borrow_mut().workloads_under.add(met);
         Ok(History::new(&sim, recorder.history()))
     }
 }

@@ -32,21 +32,12 @@ pub struct Facts {
 impl Grounds {
     /// Gives the same sum in any order.
     pub fn add(&mut self, Self(other): &Self) {
-        let least = |a: &Option<String>, b: &Option<String>| a.iter().chain(b).min().cloned();
-        let own = &mut self.0;
-        own.undecided = least(&own.undecided, &other.undecided);
-        own.uncontrolled = least(&own.uncontrolled, &other.uncontrolled);
-        let waivers = own.waivers.clone();
-        own.add(other);
-        for (doubt, reason) in waivers {
-            let kept = own.waivers.entry(doubt).or_default();
-            *kept = reason.min(std::mem::take(kept));
-        }
+        self.0.add(other);
     }
 
     /// Why these runs, even if all held, do not make a pass.
     pub fn doubts(&self) -> Vec<String> {
-        [self.0.flaws(), self.0.gaps()].concat()
+        self.0.doubts()
     }
 
     /// `runs` also counts those that died before they could give evidence.
