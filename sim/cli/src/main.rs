@@ -10,6 +10,7 @@ mod output;
 mod render;
 mod replay;
 mod report;
+mod session;
 mod status;
 mod summary;
 mod sweep;

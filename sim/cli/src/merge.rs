@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::folder::state::{Part, Scope, State, Swept};
+use crate::folder::state::{Outcome, Part, Scope, State, Swept, Tally};
 use crate::folder::{self, Folder, REPORT};
 use crate::output::{Output, remark};
 use crate::render::Sheet;
@@ -74,6 +74,7 @@ pub fn run(args: &Args, output: Output) -> Result<Status> {
     let state = State {
         is_merged: true,
         elapsed: Default::default(),
+        limits: String::new(),
         claims: gathered.into_values().map(|one| one.claim).collect(),
     };
     folder.save(&state)?;
@@ -100,13 +101,15 @@ impl<'a> Gathered<'a> {
     }
 
     /// Says whether the part is new. Of two copies, the one that got further is kept.
-    fn add(&mut self, part: Part, origin: &'a Path) -> Result<bool> {
+    fn add(&mut self, mut part: Part, origin: &'a Path) -> Result<bool> {
         let progress = |part: &Part| (part.is_finished, part.tally.runs, part.files().count());
         for (known, known_origin) in self.claim.parts.iter_mut().zip(&mut self.origins) {
             if (&known.scope, known.shard, &known.seeds) == (&part.scope, part.shard, &part.seeds) {
                 if progress(&part) > progress(known) {
-                    (*known, *known_origin) = (part, origin);
+                    std::mem::swap(known, &mut part);
+                    *known_origin = origin;
                 }
+                keep_findings(&mut known.tally, &part.tally);
                 return Ok(false);
             }
             let is_search = |part: &Part| matches!(part.scope, Scope::Exhaustive { .. });
@@ -128,4 +131,17 @@ impl<'a> Gathered<'a> {
         self.origins.push(origin);
         Ok(true)
     }
+}
+
+/// Two copies of a shard ran the same seeds, so a failure that only one of them met is flaky.
+fn keep_findings(kept: &mut Tally, dropped: &Tally) {
+    let mut found = dropped.uncounted();
+    found.has_lost_cases = false;
+    found.groups.retain(|group| !kept.has(&group.symptom.cause));
+    for group in &mut found.groups {
+        let message = &group.symptom.message;
+        let words = format!("only one of two copies of a shard met this:\n{message}");
+        group.outcome = Outcome::Flaky(words);
+    }
+    kept.add(&found);
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::output::Output;
-use crate::replay::{Session, Subject};
+use crate::session::{Session, Subject};
 use crate::status::Status;
 use crate::{folder, render};
 

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub use seedbed::__sweep::count;
 use serde::Serialize;
 use serde_json::json;
 
@@ -67,10 +68,4 @@ pub fn printable(text: &str) -> String {
 pub fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
     quoter.join(words).expect("every byte is allowed")
-}
-
-/// "1 run", "2 runs".
-pub fn count(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

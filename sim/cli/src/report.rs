@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::claims::Source;
 use crate::claims::worker::Limits;
-use crate::folder::{self, Folder, REPORT};
+use crate::folder::{self, Folder, REPORT, STATE};
 use crate::output::Output;
 use crate::render::{Sheet, html};
-use crate::replay::Session;
+use crate::session::Session;
 use crate::status::Status;
 use crate::summary::baseline::Baseline;
 
@@ -45,8 +45,14 @@ pub fn run(args: &Args, output: Output) -> Result<Status> {
     }
     let sheet = Sheet::of(input, &folder::state_in(input)?, baseline.as_ref())?;
     match &args.out {
-        Some(page) => folder::replace(page, html::sweep(&sheet)?)?,
-        None => sheet.publish(&Folder::lock(input)?.0)?,
+        Some(page) => {
+            folder::spare(&input.join(STATE), page)?;
+            folder::replace(page, html::sweep(&sheet)?)?;
+        }
+        None => {
+            let hint = "without --out, the results are written into the folder";
+            sheet.publish(&Folder::lock(input).context(hint)?.0)?;
+        }
     }
     let page = args.out.clone().unwrap_or(input.join(REPORT));
     Ok(sheet.conclude(&page, output))

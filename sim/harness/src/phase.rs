@@ -11,7 +11,7 @@ use crate::dice::Dice;
 use crate::fault::generate::Enabled;
 use crate::fault::inject::Injection;
 use crate::fault::place::Placer;
-use crate::plan::{Operation, Phase, Point};
+use crate::plan::{Operation, Phase};
 use crate::platform::aside;
 use crate::time::{Instant, timeout_at};
 use crate::{Faults, Result, Sim};
@@ -127,10 +127,8 @@ impl Sim {
             (pinned, job.fresh_from, job.plan.branches.last())
         {
             let (after, mut fresh) = (from - now, draw(branch.seed, None)?);
-            if matches!(branch.from, Point::Probe(_)) {
-                let gap = Dice::new(branch.seed, 3).short(Duration::from_millis(1), duration / 32);
-                fresh.hasten_faults(after, gap);
-            }
+            let gap = Dice::new(branch.seed, 3).short(Duration::from_millis(1), duration / 32);
+            fresh.hasten_faults(after, gap);
             phase.continue_as(after, fresh);
         }
         Ok(phase)

@@ -11,6 +11,8 @@ use seedbed::{Error, History, Outcome, Result, Sim, Status};
 use crate::assert_verdict;
 use crate::hollow::anything_goes;
 
+const NEVER_COMPLETED: &str = "(outcome unknown): never completed";
+
 #[seedbed::test(runs = 10)]
 async fn only_the_tests_word_makes_an_outcome_failed(sim: Sim) -> Result {
     let call = async |_: &mut (), way: u8| -> Result<Outcome<()>> {
@@ -78,20 +80,20 @@ fn a_client_that_crashes_leaves_its_operation_unknown() {
         let workload = sim.workload(0..9u8).operations(1);
         workload.run(call).await?.check(anything_goes())
     }
-    let words = ["the client crashed", "unknown"];
+    let words = ["the client crashed", NEVER_COMPLETED];
     assert_verdict(crashing(), Status::Failed, &words);
 }
 
 #[test]
-fn a_workload_dropped_in_mid_call_leaves_its_operation_unknown() {
+fn a_run_that_ends_in_mid_call_leaves_its_operation_unknown() {
     #[seedbed::claim]
     async fn dropping(sim: Sim) -> Result {
         let call = async |_: &mut (), _| std::future::pending::<Outcome<()>>().await;
         let workload = sim.workload(0..9u8).operations(1).timeout(Duration::MAX);
         let running = spawn_local(workload.run(call));
         sleep(Duration::from_secs(60)).await;
-        running.abort();
-        Err(Error::violation("stopped", "to show the steps"))
+        assert!(running.is_finished(), "this shows the steps");
+        Ok(())
     }
-    assert_verdict(dropping(), Status::Failed, &["stopped", "unknown"]);
+    assert_verdict(dropping(), Status::Failed, &[NEVER_COMPLETED]);
 }

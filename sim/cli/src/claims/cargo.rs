@@ -39,6 +39,18 @@ struct Building {
     /// Only this example's tests
     #[arg(long, value_name = "NAME")]
     example: Vec<String>,
+    /// The tests of every binary
+    #[arg(long)]
+    bins: bool,
+    /// Every target that has `test = true`
+    #[arg(long)]
+    tests: bool,
+    /// The tests of every example
+    #[arg(long)]
+    examples: bool,
+    /// The tests of every target
+    #[arg(long)]
+    all_targets: bool,
     /// Features to turn on
     #[arg(short = 'F', long)]
     features: Vec<String>,
@@ -92,6 +104,10 @@ impl Flags {
         let switches = [
             ("--workspace", given.workspace),
             ("--lib", given.lib),
+            ("--bins", given.bins),
+            ("--tests", given.tests),
+            ("--examples", given.examples),
+            ("--all-targets", given.all_targets),
             ("--all-features", given.all_features),
             ("--no-default-features", given.no_default_features),
             ("--release", given.release),

@@ -49,7 +49,7 @@ pub struct Source {
 /// Which claims to take.
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Only claims whose names contain one of these
+    /// Only claims whose names, without the crate's, contain one of these
     filter: Vec<String>,
 
     /// Match a filter against the whole name, with or without the crate's
@@ -95,23 +95,35 @@ impl Source {
     }
 
     /// The claim that is called `name`, or else the only one whose name contains it.
-    pub fn one(&self, name: &str, is_exact: bool) -> Result<Claim> {
+    pub fn like(&self, name: &str) -> Result<Claim> {
         let mut claims = self.claims()?;
-        let is_named = |claim: &Claim| claim.name == name || claim.test_name() == name;
-        match is_exact || claims.iter().any(is_named) {
-            true => claims.retain(is_named),
-            false => claims.retain(|claim| claim.name.contains(name)),
-        }
-        let names = claims.iter();
-        let names = names.map(|claim| format!("{} in {}", claim.name, claim.package));
-        match &claims[..] {
-            [claim] => Ok(claim.clone()),
-            [] => bail!("no #[seedbed::test] is called {name:?}; `list` names them"),
-            _ => bail!(
-                "{name:?} could be {}; give the whole name, or -p",
-                names.collect::<Vec<_>>().join(" or ")
-            ),
-        }
+        claims.retain(|claim| claim.name.contains(name));
+        the_one(claims, name, |claim| {
+            claim.name == name || claim.test_name() == name
+        })
+    }
+
+    /// Claims in two packages can share a name, and then the build tells them apart.
+    pub fn called(&self, name: &str, build: Option<&str>) -> Result<Claim> {
+        let mut claims = self.claims()?;
+        claims.retain(|claim| claim.name == name);
+        the_one(claims, name, |claim| build == Some(&claim.binary.build))
+    }
+}
+
+fn the_one(mut claims: Vec<Claim>, name: &str, is_best: impl Fn(&Claim) -> bool) -> Result<Claim> {
+    if claims.iter().any(&is_best) {
+        claims.retain(is_best);
+    }
+    let names = claims.iter();
+    let names = names.map(|claim| format!("{} in {}", claim.name, claim.package));
+    match &claims[..] {
+        [claim] => Ok(claim.clone()),
+        [] => bail!("no #[seedbed::test] is called {name:?}; `list` names them"),
+        _ => bail!(
+            "{name:?} could be {}; give the whole name, or -p",
+            names.collect::<Vec<_>>().join(" or ")
+        ),
     }
 }
 
@@ -154,7 +166,7 @@ impl Selection {
     fn takes(&self, claim: &Claim) -> bool {
         let matches = |filter: &String| match self.exact {
             true => claim.name == *filter || claim.test_name() == filter,
-            false => claim.name.contains(filter),
+            false => claim.test_name().contains(filter),
         };
         (self.filter.is_empty() || self.filter.iter().any(matches))
             && !self.skip.iter().any(matches)

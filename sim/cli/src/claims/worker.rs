@@ -6,11 +6,13 @@ use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use bytesize::ByteSize;
-use seedbed::__sweep::{Cause, PROTOCOL, Profile, REPLY_START, Reply, Request, SERVE, Symptom};
+use seedbed::__sweep::{
+    Cause, PROTOCOL, PULSE, Profile, REPLY_START, Reply, Request, SERVE, Symptom,
+};
 
 use super::{Claim, memory};
 
@@ -47,6 +49,14 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Those that can decide a verdict.
+    pub fn flags(&self) -> String {
+        let timeout = humantime::format_duration(self.run_timeout).to_string();
+        let memory = self.run_memory.to_string();
+        let flags = ["--run-timeout", &timeout, "--run-memory", &memory];
+        crate::output::command(flags)
+    }
+
     pub fn jobs(&self) -> usize {
         let cores = || std::thread::available_parallelism().ok();
         self.jobs.or_else(cores).map_or(1, usize::from)
@@ -141,21 +151,10 @@ impl Worker {
 
     /// An error is a [`Lost`] if there was no answer.
     pub fn ask(&mut self, request: &Request) -> Result<Reply> {
-        // Searches keep to their own budgets, but each may begin a last run as its time ends.
-        let own = self.profile.minimize_for;
-        let (searching, runs) = match request {
-            Request::Run(_) => (Duration::ZERO, 1),
-            Request::Pin(..) => (TIME_TO_LOAD, 0),
-            Request::Replay(_) => (TIME_TO_LOAD.saturating_add(own), 2),
-            Request::Investigate(inquiry) => {
-                let minimizing = inquiry.minimize_for.unwrap_or_default();
-                (
-                    TIME_TO_LOAD.saturating_add(own).saturating_add(minimizing),
-                    8,
-                )
-            }
+        let patience = match request {
+            Request::Run { .. } => self.limits.run_timeout,
+            _ => self.limits.run_timeout.saturating_add(TIME_TO_LOAD),
         };
-        let patience = searching.saturating_add(self.limits.run_timeout.saturating_mul(runs));
         let line = serde_json::to_string(request)? + "\n";
         let requests = self.process.stdin.as_mut().expect("it is piped");
         // If it has died, waiting tells how.
@@ -166,21 +165,26 @@ impl Worker {
         }
     }
 
+    /// `patience` is for each run. Time in which the command was suspended does not count.
     fn wait(&mut self, patience: Duration) -> Result<String, Lost> {
-        let (start, most) = (Instant::now(), self.limits.run_memory);
+        let (mut waited, most) = (Duration::ZERO, self.limits.run_memory);
         let lost = loop {
             match self.heard.recv_timeout(WATCH_EVERY) {
                 _ if is_stopping() => break Lost::Stopped,
+                Ok(Heard::Reply(reply)) if reply == PULSE => {
+                    waited = Duration::ZERO;
+                    continue;
+                }
                 Ok(Heard::Reply(reply)) => return Ok(reply),
                 Ok(Heard::LastOutput(output)) => break self.crash(&output),
                 Err(RecvTimeoutError::Disconnected) => break self.crash(""),
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => waited += WATCH_EVERY,
             }
             if memory::largest_under(self.process.id()) > most.as_u64() {
                 let words = format!("the run held more than {most}; --run-memory sets the limit");
                 break Lost::run(OUT_OF_MEMORY, words);
             }
-            if start.elapsed() > patience {
+            if waited > patience {
                 let patience = humantime::format_duration(patience);
                 let words = format!("no end after {patience}; --run-timeout sets the limit");
                 break Lost::run(HANG, words);

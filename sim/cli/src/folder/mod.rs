@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use state::State;
 
-const STATE: &str = "state.json";
+pub const STATE: &str = "state.json";
 const LOCK: &str = "lock";
 pub const SUMMARY: &str = "summary.json";
 pub const MARKDOWN: &str = "summary.md";

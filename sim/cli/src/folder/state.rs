@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rangemap::RangeSet;
-use seedbed::__sweep::{Bounds, Cause, Grounds, Profile, Ran, Start, Symptom};
+use seedbed::__sweep::{Bounds, Cause, Grounds, OwnSearch, Profile, Ran, Start, Symptom};
 use serde::{Deserialize, Serialize};
 
 use super::Stored;
@@ -29,6 +29,8 @@ pub struct State {
     /// How long seeds have been run for, over all resumes.
     #[serde(with = "humantime_serde")]
     pub elapsed: Duration,
+    /// The flags that limit a run. A merge has none.
+    pub limits: String,
     pub claims: Vec<Swept>,
 }
 
@@ -80,6 +82,8 @@ pub struct Tally {
     pub runs: u64,
     pub failed_runs: u64,
     pub failing_seeds: BTreeSet<u64>,
+    /// Whether a case died before it could name the cases that follow from it.
+    pub has_lost_cases: bool,
     /// The expected violation first, and then by cause.
     pub groups: Vec<Group>,
 }
@@ -127,6 +131,12 @@ impl State {
 }
 
 impl Part {
+    /// Whether every seed was run, and every failure looked into.
+    pub fn is_complete(&self) -> bool {
+        let mut groups = self.tally.groups.iter();
+        self.is_finished && groups.all(|group| !matches!(group.outcome, Outcome::Pending))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &str> {
         let saved = self.tally.groups.iter().map(|group| match &group.outcome {
             Outcome::Saved { repro, story } => Some([&**repro, story]),
@@ -142,6 +152,7 @@ impl Tally {
             (Start::Seed(seed), Some(_)) => [*seed].into(),
             _ => BTreeSet::new(),
         };
+        let has_lost_cases = matches!(start, Start::Case(..)) && ran.further.is_none();
         let group = ran.failure.map(|symptom| Group {
             runs: 1,
             is_expected: claim.expected.as_ref() == Some(&symptom.cause.violation),
@@ -154,14 +165,34 @@ impl Tally {
             runs: 1,
             failed_runs: group.is_some().into(),
             failing_seeds,
+            has_lost_cases,
             groups: group.into_iter().collect(),
         }
+    }
+
+    /// Its failures alone, for runs that are counted elsewhere or later.
+    pub fn uncounted(&self) -> Self {
+        let uncounted = |group: &Group| Group {
+            runs: 0,
+            ..group.clone()
+        };
+        Self {
+            has_lost_cases: self.has_lost_cases,
+            groups: self.groups.iter().map(uncounted).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn has(&self, cause: &Cause) -> bool {
+        let mut groups = self.groups.iter();
+        groups.any(|group| &group.symptom.cause == cause)
     }
 
     pub fn add(&mut self, other: &Self) {
         self.grounds.add(&other.grounds);
         self.runs += other.runs;
         self.failed_runs += other.failed_runs;
+        self.has_lost_cases |= other.has_lost_cases;
         self.failing_seeds.extend(&other.failing_seeds);
         while self.failing_seeds.len() > MOST_FAILING_SEEDS {
             self.failing_seeds.pop_last();
@@ -206,9 +237,13 @@ impl Scope {
         else {
             return None;
         };
+        let own = match claim.search {
+            OwnSearch::Exhaustive(bounds) => bounds,
+            _ => Bounds::default(),
+        };
         Some(Bounds {
-            faults: faults.unwrap_or(claim.bounds.faults),
-            preemptions: preemptions.or(claim.bounds.preemptions),
+            faults: faults.unwrap_or(own.faults),
+            preemptions: preemptions.or(own.preemptions),
         })
     }
 }

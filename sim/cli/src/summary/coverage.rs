@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rangemap::RangeSet;
+use seedbed::__sweep::{Bounds, OwnSearch};
 
 use crate::folder::state::{Part, Scope, Swept};
 use crate::output::count;
@@ -17,13 +18,14 @@ pub struct Coverage {
     /// Whether every shard is here, and finished.
     pub is_whole: bool,
     pub exhausted: Option<String>,
+    pub own_search_left_out: Option<String>,
 }
 
 impl Coverage {
     /// A shard by itself is not faulted for the absence of the others.
     pub fn of(claim: &Swept, is_merged: bool) -> Self {
         let mut missing_shards = absent(&claim.parts);
-        let unfinished = claim.parts.iter().filter(|part| !part.is_finished);
+        let unfinished = claim.parts.iter().filter(|part| !part.is_complete());
         let mut gaps: Vec<String> = unfinished.map(stopped).collect();
         gaps.sort();
         let is_whole = missing_shards.is_empty() && gaps.is_empty();
@@ -44,6 +46,7 @@ impl Coverage {
         Self {
             seeds: seeds.iter().map(|done| [done.start, done.end]).collect(),
             exhausted: exhausted(claim, &searches).filter(|_| is_whole),
+            own_search_left_out: own_search_left_out(claim, &searches, &seeds),
             missing_shards,
             gaps,
             is_whole,
@@ -74,8 +77,21 @@ fn absent(parts: &[Part]) -> Vec<String> {
 fn exhausted(claim: &Swept, searches: &[&Part]) -> Option<String> {
     let bounds = searches.first()?.scope.bounds(claim.profile.as_ref()?)?;
     let cases: u64 = searches.iter().map(|part| part.tally.runs).sum();
-    let (cases, faults) = (count(cases, "case"), count(bounds.faults, "fault"));
-    let preemptions = bounds.preemptions.map(|most| count(most, "preemption"));
-    let preemptions = preemptions.map_or_else(String::new, |most| format!(" and {most}"));
-    Some(format!("all {cases} with up to {faults}{preemptions}"))
+    let is_cut_short = searches.iter().any(|part| part.tally.has_lost_cases);
+    (!is_cut_short).then(|| format!("all {} {bounds}", count(cases, "case")))
+}
+
+/// In words, unless the sweep took in all that `cargo test` runs.
+fn own_search_left_out(claim: &Swept, searches: &[&Part], seeds: &RangeSet<u64>) -> Option<String> {
+    let profile = claim.profile.as_ref()?;
+    let swept = searches.first().and_then(|part| part.scope.bounds(profile));
+    match &profile.search {
+        OwnSearch::Seeds(own) => seeds.gaps(own).next().map(|_| format!("--seeds {own:?}")),
+        OwnSearch::Guided => Some("guided, under `cargo test`".into()),
+        OwnSearch::Exhaustive(own) => {
+            let covers =
+                |swept: Bounds| swept.faults >= own.faults && swept.preemptions >= own.preemptions;
+            (!swept.is_some_and(covers)).then(|| "--exhaustive".into())
+        }
+    }
 }

@@ -8,9 +8,10 @@ mod coverage;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use seedbed::__sweep::{FLAKY, Facts, Start};
+use seedbed::__sweep::{ENDS_SEARCH, FLAKY, Facts, OwnSearch, Start};
 use serde::{Deserialize, Serialize};
 
+use crate::claims::worker::{HANG, OUT_OF_MEMORY};
 use crate::folder::Stored;
 use crate::folder::state::{Group, Outcome, State, Swept, Tally};
 use crate::output::count;
@@ -134,18 +135,31 @@ impl Judged {
         match &expected {
             _ if tally.runs == 0 => doubts.push("nothing was run".into()),
             Some(_) if was_found => {}
-            Some(name) => doubts.push(format!("the expected violation {name} was not found")),
+            Some(name) => {
+                let left_out = coverage.own_search_left_out.iter();
+                let hint: String = left_out
+                    .map(|own| format!("; its own search is {own}"))
+                    .collect();
+                doubts.push(format!("the expected violation {name} was not found{hint}"));
+            }
             // A run that fails ends early, and so lacks evidence for no fault of the test's.
             None if failures.is_empty() => doubts.extend(tally.grounds.doubts()),
             None => {}
         }
         // As in `cargo test`, a known bug may well fail in other ways too.
-        let is_broken = !was_found && failures.iter().any(|failure| !failure.is_flaky);
+        let is_forgiven = |failure: &Failure| {
+            let mut grave = ENDS_SEARCH.iter().chain(&[HANG, OUT_OF_MEMORY]);
+            failure.is_expected || was_found && grave.all(|name| *name != failure.violation)
+        };
+        let is_broken = failures
+            .iter()
+            .any(|one| !one.is_flaky && !is_forgiven(one));
+        let was_sought = coverage.is_whole && coverage.own_search_left_out.is_none();
         let verdict = if is_broken {
             Verdict::Failed
         } else if failures.iter().any(|failure| failure.is_flaky) {
             Verdict::Flaky
-        } else if expected.is_some() && !was_found && coverage.is_whole {
+        } else if expected.is_some() && !was_found && was_sought {
             Verdict::Failed
         } else if doubts.is_empty() {
             Verdict::Passed
@@ -153,6 +167,13 @@ impl Judged {
             Verdict::Inconclusive
         };
         let evidence = tally.grounds.facts(tally.runs);
+        let mut unverified = unverified(&evidence, expected.as_deref());
+        // Other seeds are as good as its own, but no seeds stand in for another kind of search.
+        let search = claim.profile.as_ref().map(|own| &own.search);
+        if !matches!(search, Some(OwnSearch::Seeds(_))) {
+            let left_out = coverage.own_search_left_out.iter();
+            unverified.extend(left_out.map(|own| format!("its own search, which is {own}")));
+        }
         Self {
             name: claim.name.clone(),
             package: claim.package.clone(),
@@ -162,7 +183,7 @@ impl Judged {
             seeds: coverage.seeds,
             exhausted: coverage.exhausted,
             missing_shards: coverage.missing_shards,
-            unverified: unverified(&evidence, expected.as_deref()),
+            unverified,
             expected,
             failed_runs: tally.failed_runs,
             failing_seeds: tally.failing_seeds,
@@ -222,7 +243,8 @@ impl Failure {
             place: cause.place.clone(),
             is_expected: group.is_expected,
             is_flaky: flakiness.is_some() || cause.violation == FLAKY,
-            runs: group.runs,
+            // A slice that is not finished has not counted its runs.
+            runs: group.runs.max(1),
             seed: match group.start {
                 Start::Seed(seed) => Some(seed),
                 _ => None,

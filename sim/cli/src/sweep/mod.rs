@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::claims::worker::{Limits, STOP, is_stopping};
@@ -97,6 +97,11 @@ pub fn run(args: &Args, output: Output) -> Result<Status> {
             format!("{name} holds another sweep; delete it, or choose another --out")
         })?;
         let parts = earlier.claims.iter().map(|claim| &claim.parts[0]);
+        // A nightly job that named one folder would otherwise stay green and run nothing.
+        ensure!(
+            args.time.is_none() || !parts.clone().all(Part::is_complete),
+            "the sweep in {name} has had its time; `report` shows it, and a new one needs another --out"
+        );
         let runs = count(parts.map(|part| part.tally.runs).sum::<u64>(), "run");
         remark(format_args!("resuming: {name} already has {runs}"));
         state = earlier;
@@ -159,6 +164,7 @@ impl Args {
         Ok(State {
             is_merged: false,
             elapsed: Duration::ZERO,
+            limits: self.limits.flags(),
             claims: claims.iter().map(swept).collect(),
         })
     }
@@ -167,6 +173,9 @@ impl Args {
 fn same_sweep(earlier: &State, now: &State) -> Result<()> {
     if earlier.is_merged {
         bail!("it is the result of a merge");
+    }
+    if earlier.limits != now.limits {
+        bail!("it was run with {}", earlier.limits);
     }
     let (had, has) = (earlier.claims.len(), now.claims.len());
     if had != has {

@@ -5,10 +5,10 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use seedbed::__sweep::{Profile, Start};
+use seedbed::__sweep::Start;
 
 use super::progress::Progress;
-use super::seat::Seat;
+use super::seat::{Plain, Seat};
 use crate::claims::Claim;
 use crate::claims::worker::{Limits, STOP, is_stopping};
 use crate::folder::Folder;
@@ -44,8 +44,8 @@ pub fn run_seeds(
     limits: Limits,
 ) -> Result<()> {
     let (start, before) = (Instant::now(), state.elapsed);
-    let asked = state.claims[0].parts[0].scope.clone();
-    let budget = match asked {
+    let plains: Vec<Plain> = claims.iter().map(|_| Plain::default()).collect();
+    let budget = match state.claims[0].parts[0].scope {
         Scope::Time(budget) => Some(budget),
         _ => None,
     };
@@ -73,7 +73,7 @@ pub fn run_seeds(
     let stop_all = |_: &anyhow::Error| STOP.store(true, Ordering::Relaxed);
 
     let outcome = std::thread::scope(|scope| {
-        let spawn = |_| scope.spawn(|| work(claims, &asked, &board, limits).inspect_err(stop_all));
+        let spawn = |_| scope.spawn(|| work(claims, &plains, &board, limits).inspect_err(stop_all));
         let threads: Vec<_> = (0..limits.jobs()).map(spawn).collect();
         let mut saved_at = Instant::now();
         while !threads.iter().all(|thread| thread.is_finished()) {
@@ -98,21 +98,42 @@ pub fn run_seeds(
     outcome.and(saved)
 }
 
-fn work(claims: &[Claim], scope: &Scope, board: &Shared<'_>, limits: Limits) -> Result<()> {
+fn work(claims: &[Claim], plains: &[Plain], board: &Shared<'_>, limits: Limits) -> Result<()> {
     let mut current: Option<(usize, Seat)> = None;
     loop {
         let Some((at, seed)) = lock(board).next(current.as_ref().map(|(at, _)| *at)) else {
             return Ok(());
         };
         current.take_if(|(own, _)| *own != at);
-        let (_, seat) = current.get_or_insert_with(|| (at, Seat::new(&claims[at], limits)));
-        let start = Instant::now();
-        match seat.sweep(scope, seed) {
-            Ok((tally, profile)) => lock(board).record(at, seed, &tally, profile, start.elapsed()),
+        let new_seat = || (at, Seat::new(&claims[at], &plains[at], limits));
+        match sweep(&mut current.get_or_insert_with(new_seat).1, at, seed, board) {
             Err(_) if is_stopping() => return Ok(()),
-            Err(error) => return Err(error).context(format!("cannot run {}", claims[at].name)),
+            swept => swept.with_context(|| format!("cannot run {}", claims[at].name))?,
         }
     }
+}
+
+/// Runs the seed, or the slice, with this number.
+fn sweep(seat: &mut Seat, claim: usize, number: u64, board: &Shared<'_>) -> Result<()> {
+    let (start, profile) = (Instant::now(), seat.profile()?);
+    let (bounds, is_first) = {
+        let swept = &mut lock(board).state.claims[claim];
+        swept.profile.get_or_insert_with(|| profile.clone());
+        let part = &swept.parts[0];
+        (part.scope.bounds(profile), number == part.seeds.start)
+    };
+    let tally = match bounds {
+        Some(bounds) => seat.slice(bounds, number, |found| lock(board).add(claim, found))?,
+        // However few seeds there are, one is checked to be deterministic.
+        None => seat.seed(number, is_first)?,
+    };
+    let mut board = lock(board);
+    board.spent[claim] += start.elapsed();
+    board.add(claim, &tally);
+    board.state.claims[claim].parts[0]
+        .done
+        .insert(number..number + 1);
+    Ok(())
 }
 
 impl Board<'_> {
@@ -138,22 +159,13 @@ impl Board<'_> {
         Some((claim, seed))
     }
 
-    fn record(&mut self, claim: usize, seed: u64, ran: &Tally, profile: &Profile, took: Duration) {
-        self.spent[claim] += took;
+    fn add(&mut self, claim: usize, ran: &Tally) {
         let swept = &mut self.state.claims[claim];
-        swept.profile.get_or_insert_with(|| profile.clone());
-        let part = &mut swept.parts[0];
-        let known = |tally: &Tally, cause| {
-            let mut groups = tally.groups.iter();
-            groups.any(|group| &group.symptom.cause == cause)
-        };
-        let groups = ran.groups.iter();
-        let mut new: Vec<_> = groups
-            .filter(|group| !known(&part.tally, &group.symptom.cause))
-            .collect();
-        part.done.insert(seed..seed + 1);
-        part.tally.add(ran);
-        new.retain(|group| known(&part.tally, &group.symptom.cause));
+        let tally = &mut swept.parts[0].tally;
+        let mut new: Vec<_> = ran.groups.iter().collect();
+        new.retain(|group| !tally.has(&group.symptom.cause));
+        tally.add(ran);
+        new.retain(|group| tally.has(&group.symptom.cause));
         for group in new {
             let mut news = format!("{}: found {}", swept.name, group.symptom.cause.violation);
             news.extend(group.is_expected.then_some(" as expected"));

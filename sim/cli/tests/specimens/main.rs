@@ -4,8 +4,9 @@ mod drawn;
 mod runaway;
 mod store;
 
+use seedbed::check::Invariant;
 use seedbed::time::Duration;
-use seedbed::{Doubt, Error, Fault, Result, Sim};
+use seedbed::{Doubt, Error, Exhaustive, Fault, Outcome, Result, Search, Sim};
 
 /// So that a busy machine finds what an idle one does.
 const AMPLE: Duration = Duration::from_secs(600);
@@ -53,8 +54,32 @@ async fn known_bug_is_found(sim: Sim) -> Result {
     store::keeps_what_it_acknowledged(&sim, false).await
 }
 
-#[seedbed::test(expect = "lost-ack")]
+#[seedbed::test(expect = "lost-ack", runs = 6)]
 async fn known_bug_is_gone() {}
+
+#[seedbed::test(expect = "panic", step_limit = 1000)]
+async fn expected_panic_or_a_livelock(sim: Sim) {
+    assert!(sim.setting("spins", [false, true]));
+    loop {
+        seedbed::task::yield_now().await;
+    }
+}
+
+#[seedbed::test(search = Search::Exhaustive(Exhaustive::new()))]
+async fn searched_by_cases() {}
+
+#[seedbed::test]
+async fn nothing_is_acknowledged_under_a_fault(sim: Sim) -> Result {
+    let idle = sim.node("idle").task(store::idle).start().await?;
+    for outcome in [Outcome::Ok(()), Outcome::Failed("down".into())] {
+        let call = async move |_: &mut (), _| outcome.clone();
+        let history = sim.workload(0..9u8).operations(1).run(call).await?;
+        history.check(Invariant::of_results("anything", |_, _| Ok(())))?;
+        seedbed::time::sleep(Duration::from_secs(1)).await;
+        sim.inject(Fault::kill(idle)).await?;
+    }
+    Ok(())
+}
 
 #[seedbed::test]
 async fn hollow_claim_lands_no_fault(sim: Sim) -> Result {

@@ -35,6 +35,17 @@ async fn never_ends() {
     for_ever().await;
 }
 
+/// One slice holds the failure, and then a case that never ends.
+#[seedbed::test(time_limit = Duration::MAX)]
+async fn fails_before_it_stalls() {
+    if seedbed_probe::buggify!("the way in") {
+        if seedbed_probe::buggify!("the stall") {
+            for_ever().await;
+        }
+        panic!("found in time");
+    }
+}
+
 async fn for_ever() {
     loop {
         sleep(Duration::from_millis(1)).await;

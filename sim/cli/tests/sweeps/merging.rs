@@ -46,6 +46,24 @@ fn a_repeated_shard_counts_once_and_a_missing_one_is_named() {
 }
 
 #[test]
+fn a_failure_in_either_copy_of_a_shard_is_kept() {
+    let desk = Desk::new();
+    for copy in ["bad", "good"] {
+        let line = format!("sweep two_causes --seeds 0..40 --out {copy}");
+        desk.run(&line).exits(1);
+    }
+    desk.edit("good/state.json", |state| {
+        let tally = &mut state["claims"][0]["parts"][0]["tally"];
+        (tally["groups"], tally["runs"]) = (json!([]), json!(41));
+    });
+    desk.run("report good").exits(0);
+    for order in ["good bad", "bad good"] {
+        let merged = desk.run(&format!("merge {order} --out m")).exits(1);
+        merged.says("only one of two copies");
+    }
+}
+
+#[test]
 fn a_shard_that_lacks_a_claim_is_missing_for_that_claim() {
     let desk = Desk::new();
     desk.run("sweep excused durable --seeds 0..40 --shard 0/2 --out 0");

@@ -38,7 +38,12 @@ fn the_users_text_stays_text_in_every_output() {
 fn probes_that_were_never_reached_or_never_true_are_named() {
     let desk = Desk::new();
     let summary = desk.run("sweep excused --seeds 0..2 --json").json();
-    let unreached = serde_json::json!(["a rare path", "an hour has passed"]);
+    let unreached = serde_json::json!([
+        "a rare path",
+        "an hour has passed",
+        "the stall",
+        "the way in"
+    ]);
     assert_eq!(summary["probes_never_reached"], unreached);
     assert_eq!(summary["probes_never_true"][0], "a slow start");
     let page = desk.text("seedbed-sweep/report.html");

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::Desk;
+use crate::{Desk, Ran};
 
 fn story_of(claim: &str) -> Value {
     let desk = Desk::new();
@@ -55,13 +55,17 @@ fn minimize_shrinks_a_repro_and_keeps_the_old_one() {
 fn a_seed_replays_without_a_repro() {
     let desk = Desk::new();
     let held = desk.run("replay --claim durable --seed 3").exits(0);
-    held.says("trace=");
+    assert!(!held.says("trace=").err.contains("invokes"));
+    let mut logged = desk.command("replay --claim durable --seed 3");
+    let logged = Ran::from(logged.env("RUST_LOG", "info").output().unwrap());
+    logged.exits(0).says("invokes Add");
     let failed = desk.run("replay --claim markup --seed 3 --json").exits(1);
     assert_eq!(failed.json()["failure"]["format"], "seedbed-failure");
     #[cfg(target_os = "linux")]
-    desk.run("replay --claim flaky --seed 3")
-        .exits(1)
-        .says("is flaky");
+    {
+        let flaky = desk.run("replay --claim flaky --seed 3 --json").exits(1);
+        assert_eq!(flaky.json()["verdict"], "flaky");
+    }
 }
 
 #[test]
@@ -75,6 +79,8 @@ fn a_repro_whose_bug_is_fixed_holds() {
     });
     let replayed = desk.run(&format!("replay {repro}")).exits(0);
     replayed.says("lost-ack is gone");
+    let without = desk.run(&format!("replay {repro} --without 1")).exits(3);
+    without.says("holds even with every step");
     desk.edit(&repro, |repro| {
         repro["plan"]["phases"][0]["operations"][0]["value"] = "no number".into();
     });

@@ -106,6 +106,28 @@ fn a_run_that_never_ends_is_a_finding_and_the_sweep_goes_on() {
 }
 
 #[test]
+fn a_search_whose_plain_case_is_lost_fails_in_every_shard_and_claims_no_cases() {
+    let desk = Desk::new();
+    let sweep = "sweep never_ends --exhaustive --run-timeout 300ms";
+    let whole = desk.run(&format!("{sweep} --out whole")).exits(1);
+    whole.says("hang in 1 of 1 run");
+    assert!(desk.claim("whole")["exhausted"].is_null());
+    let later = desk.run(&format!("{sweep} --shard 1/2 --out later"));
+    later.exits(1).says("hang");
+}
+
+#[test]
+fn a_finding_is_saved_before_its_slice_ends() {
+    let desk = Desk::new();
+    let line = "sweep before_it_stalls --exhaustive --faults 2 --out s";
+    let sweep = Running::start(&desk, line);
+    let state = || fs::read_to_string(desk.path("s/state.json")).unwrap_or_default();
+    wait_until(|| state().contains("found in time"));
+    sweep.end(Some(Signal::KILL));
+    desk.run("report s").exits(1).says("found in time");
+}
+
+#[test]
 fn no_worker_outlives_a_sweep_and_no_two_sweeps_share_a_folder() {
     for signal in [Signal::KILL, Signal::INT] {
         let (desk, line) = (Desk::new(), "sweep never_ends --jobs 1 --out s");

@@ -64,6 +64,8 @@ fn each_verdict_has_its_exit_status() {
         ("durable", 0, "passed", "no-lost-ack examined"),
         ("known_bug_is_found", 0, "passed", "lost-ack as expected"),
         ("excused", 0, "passed", "waived NeverLanded"),
+        ("expected_panic", 1, "failed", "livelock"),
+        ("under_a_fault", 3, "inconclusive", "once faults had begun"),
         ("known_bug_is_gone", 1, "failed", "lost-ack was not found"),
         (
             "hollow",
@@ -78,6 +80,45 @@ fn each_verdict_has_its_exit_status() {
         swept.exits(status).says(words);
         assert_eq!(desk.claim(claim)["verdict"], verdict);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn even_the_smallest_sweep_checks_determinism() {
+    for scope in ["--seeds 1..2", "--exhaustive"] {
+        let swept = Desk::new().run(&format!("sweep flaky {scope}"));
+        swept.exits(1).says("They first differ");
+    }
+}
+
+#[test]
+fn a_filter_does_not_match_the_crates_name() {
+    let desk = Desk::new();
+    desk.run("list --skip specimens").exits(0).says("canary");
+}
+
+#[test]
+fn a_sweep_that_leaves_out_a_claims_own_search_says_so() {
+    let desk = Desk::new();
+    let elsewhere = desk.run("sweep known_bug_is_gone --seeds 50..60 --out gone");
+    elsewhere.exits(3).says("its own search is --seeds 0..6");
+    for (scope, is_left_out) in [("--seeds 0..2", true), ("--exhaustive", false)] {
+        let swept = Desk::new().run(&format!("sweep by_cases {scope} --json"));
+        let open = swept.exits(0).json()["claims"][0]["unverified"].to_string();
+        assert_eq!(open.contains("its own search"), is_left_out, "{open}");
+    }
+}
+
+#[test]
+fn an_expected_violation_is_no_pass_until_it_is_confirmed() {
+    let desk = Desk::new();
+    let sweep = || desk.run("sweep twin_of --exhaustive --out s").exits(0);
+    sweep();
+    desk.edit("s/state.json", |state| {
+        state["claims"][0]["parts"][0]["tally"]["groups"][0]["outcome"] = "pending".into();
+    });
+    desk.run("report s").exits(3).says("not finished");
+    sweep();
 }
 
 #[test]
@@ -95,6 +136,8 @@ fn a_sweep_by_time_runs_fresh_seeds_of_every_claim() {
         claims[0]["seeds"][0][0].as_u64().unwrap()
     };
     assert_ne!(first_seed("monday"), first_seed("tuesday"));
+    let again = desk.run("sweep lands_no_fault --for 2s --out monday");
+    again.exits(2).says("has had its time");
 }
 
 #[test]
@@ -180,9 +223,15 @@ fn a_folder_is_never_given_to_another_sweep() {
             "another build",
         ),
         ("merge s", "would be lost"),
+        (
+            "sweep excused --seeds 0..3 --run-timeout 1h",
+            "run with --run-timeout 5m",
+        ),
     ] {
         desk.run(&format!("{line} --out s")).exits(2).says(cause);
     }
+    let onto_the_state = desk.run("report s --out s/state.json").exits(2);
+    onto_the_state.says("would overwrite the input");
     assert_eq!(desk.text("s/state.json"), before);
 
     std::fs::write(desk.path("report.html"), "mine").unwrap();

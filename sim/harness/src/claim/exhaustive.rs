@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::sweep::Bounds;
 use super::tally::Tally;
 use super::verdict::{Status, Verdict};
 use crate::plan::{Case, Plan};
@@ -18,8 +19,8 @@ const BATCH: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Exhaustive {
-    faults: u32,
-    preemptions: Option<u32>,
+    pub(super) faults: u32,
+    pub(super) preemptions: Option<u32>,
     pub(super) shard: (u64, u64),
 }
 
@@ -80,11 +81,12 @@ impl Exhaustive {
 }
 
 fn bounds(case: &Case, shard: (u64, u64)) -> String {
-    let mut words = format!("with up to {}", count(case.faults, "fault"));
-    words.extend(
-        case.preemptions
-            .map(|most| format!(" and {}", count(most, "preemption"))),
-    );
+    let (faults, preemptions) = (case.faults, case.preemptions);
+    let mut words = Bounds {
+        faults,
+        preemptions,
+    }
+    .to_string();
     if let (index, shards @ 2..) = shard {
         words += &format!(", in shard {index} of {shards}");
     }

@@ -6,7 +6,6 @@ use super::minimize::{Minimized, minimize};
 use super::runner::Runner;
 use super::verdict::{Status, Verdict};
 use super::{command, explain, flaky, repro};
-use crate::run::Job;
 use crate::run::evidence::count;
 use crate::run::report::{ENVIRONMENT, RunReport};
 
@@ -55,25 +54,20 @@ pub(super) fn verdict(runner: &Runner, first: RunReport, after: Option<u64>) -> 
             }
         })
     };
-    let job = Job {
-        explains: true,
-        ..runner.quiet(best.drawn.clone())
+    let again = match flaky::confirm(runner, &best, name) {
+        Ok(again) => again,
+        Err(flaky) => {
+            interim.replace(None);
+            return flaky.about(failure);
+        }
     };
-    let mut again = runner.one(&job);
-    let verdict = if again.trace != best.trace
-        || !again.failure.as_ref().is_some_and(|again| again.is(name))
-    {
-        interim.replace(None);
-        let failure = format!("\nOne of the two failed:\n{}", explain::failure(&best));
-        flaky::verdict(runner, &job, best.trace, &again).with_notes(vec![failure])
-    } else if expected.is_some() {
+    let verdict = if expected.is_some() {
         let shown = after.is_none().then(|| explain::failure(&again));
         let words = format!("found {name} as expected, at {found}");
         claim
             .verdict(Status::Passed, words)
             .with_notes(shown.into_iter().collect())
     } else {
-        again.drawn = best.drawn;
         let unexpected = claim
             .expected
             .as_ref()

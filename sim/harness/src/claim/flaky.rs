@@ -2,6 +2,7 @@
 
 use seedbed_kernel::Time;
 
+use super::explain;
 use super::runner::Runner;
 use super::verdict::{Status, Verdict};
 use crate::run::Job;
@@ -10,6 +11,26 @@ use crate::run::report::RunReport;
 
 /// Ordinary runs keep no events, so the difference has to be caught again.
 const TRIES: usize = 8;
+
+/// Runs a failure again, with all that explains it. If that goes otherwise, the claim is flaky.
+pub(super) fn confirm(
+    runner: &Runner,
+    failed: &RunReport,
+    violation: &str,
+) -> Result<RunReport, Verdict> {
+    let job = Job {
+        explains: true,
+        ..runner.quiet(failed.drawn.clone())
+    };
+    let again = runner.one(&job);
+    let is_alike = again.failure.as_ref().is_some_and(|one| one.is(violation));
+    if again.trace == failed.trace && is_alike {
+        let drawn = failed.drawn.clone();
+        return Ok(RunReport { drawn, ..again });
+    }
+    let failure = format!("\nOne of the two failed:\n{}", explain::failure(failed));
+    Err(verdict(runner, &job, failed.trace, &again).with_notes(vec![failure]))
+}
 
 pub(super) fn verdict(runner: &Runner, job: &Job, first: u64, second: &RunReport) -> Verdict {
     let (seed, trace) = (job.plan.seed, second.trace);

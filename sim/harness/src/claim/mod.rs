@@ -140,17 +140,24 @@ impl Claim {
         verdict
     }
 
-    fn judge(&self, variables: Variables) -> Result<Verdict, String> {
-        let runner = runner::Runner::new(self, variables.log_filter);
-        let default = match (self.search, &self.expected) {
+    fn own_runs(&self) -> u64 {
+        self.runs.unwrap_or(match (self.search, &self.expected) {
             (Search::Exhaustive(_), _) => DEFAULT_CASES,
             (_, Some(_)) => DEFAULT_RUNS_EXPECTING,
             (_, None) => DEFAULT_RUNS,
+        })
+    }
+
+    fn judge(&self, variables: Variables) -> Result<Verdict, String> {
+        let claim = Self {
+            runs: variables.runs.or(self.runs),
+            ..self.clone()
         };
+        let runner = runner::Runner::new(&claim, variables.log_filter);
         match variables.mode {
             Mode::Replay(path) => replay::alone(&runner, &path),
             Mode::Seed(seed) => Ok(search::one_seed(&runner, seed)),
-            Mode::Search { runs } => match runs.or(self.runs).unwrap_or(default) {
+            Mode::Search => match claim.own_runs() {
                 0 => Err("`runs` is 0, which would test nothing".into()),
                 runs => Ok(match replay::saved(&runner)? {
                     Ok(notes) => search::all(&runner, runs).with_notes(notes),

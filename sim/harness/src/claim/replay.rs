@@ -13,7 +13,7 @@ use crate::plan::Plan;
 use crate::run::evidence::Evidence;
 use crate::run::report::{ENVIRONMENT, RunReport, STALE_PLAN};
 
-const SCHEDULES_ON_ANOTHER_BUILD: u64 = 50;
+const SCHEDULES: u64 = 50;
 
 /// The verdict on the one repro at `path`.
 pub(super) fn alone(runner: &Runner, path: &Path) -> Result<Verdict, String> {
@@ -70,14 +70,15 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
     let mut first = runner.one(&runner.watched(repro.plan.clone()));
     runner.show(&mut first);
     let trace = format!("{:016x}", first.trace);
-    let how = match (same_build, trace == repro.trace) {
-        (true, true) => format!("replayed {file} exactly"),
-        (true, false) => format!(
-            "{file} was edited, or the run is not deterministic: it records trace {}",
-            repro.trace
+    let is_exact = repro.trace.as_ref() == Some(&trace);
+    let how = match (&repro.trace, same_build, is_exact) {
+        (None, ..) => format!("ran the seed of {file}"),
+        (_, true, true) => format!("replayed {file} exactly"),
+        (Some(recorded), true, false) => format!(
+            "{file} was edited, or the run is not deterministic: it records trace {recorded}"
         ),
-        (false, true) => format!("{file} is from another build, and still replays exactly"),
-        (false, false) => format!(
+        (_, false, true) => format!("{file} is from another build, and still replays exactly"),
+        (_, false, false) => format!(
             "{file} is from another build, so its operations and faults ran under other schedules"
         ),
     };
@@ -85,26 +86,10 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
     if first.failure.is_none() && repro.plan.case.is_some() {
         return search_again(runner, path, &repro.plan);
     }
-    let mut evidence = first.evidence.clone();
-    let failed = if first.failure.is_some() {
-        Some(first)
-    } else {
-        let others =
-            (1..SCHEDULES_ON_ANOTHER_BUILD).map(|nth| runner.quiet(repro.plan.rescheduled(nth)));
-        runner.each(others, |_, report| {
-            evidence.add(&report.evidence);
-            if report.failure.is_some() {
-                ControlFlow::Break(report)
-            } else {
-                ControlFlow::Continue(())
-            }
-        })
-    };
-    if let Some(report) = failed {
-        return Err(still_fails(runner, path, &report, &how));
-    }
-    let doubts = doubts(repro, &evidence);
-    if same_build && trace != repro.trace || !doubts.is_empty() {
+    let evidence = under_other_schedules(runner, &repro.plan, first)
+        .map_err(|failed| still_fails(runner, path, &failed, &how))?;
+    let doubts = [evidence.flaws(), missed_steps(&repro.plan, &evidence)].concat();
+    if same_build && repro.trace.is_some() && !is_exact || !doubts.is_empty() {
         let words = format!("{how}, and it did not fail; trace={trace}");
         let remedy = "Update the file, or delete it if it no longer applies.".to_owned();
         return Err(claim
@@ -115,6 +100,28 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
         "{how}: {} is gone; trace={trace}; {evidence}",
         repro.violation
     ))
+}
+
+/// The evidence of `first` and of further schedules of its plan, or the first run that fails.
+/// An edit or a rebuild moves the schedule, so one run that holds would show little.
+pub(super) fn under_other_schedules(
+    runner: &Runner,
+    plan: &Plan,
+    first: RunReport,
+) -> Result<Evidence, Box<RunReport>> {
+    if first.failure.is_some() {
+        return Err(first.into());
+    }
+    let mut evidence = first.evidence;
+    let others = (1..SCHEDULES).map(|nth| runner.quiet(plan.rescheduled(nth)));
+    let failed = runner.each(others, |_, report| {
+        evidence.add(&report.evidence);
+        match report.failure {
+            Some(_) => ControlFlow::Break(report.into()),
+            None => ControlFlow::Continue(()),
+        }
+    });
+    failed.map_or(Ok(evidence), Err)
 }
 
 /// A case names its places by number, and those move with the program. So all cases are tried.
@@ -145,18 +152,18 @@ fn search_again(runner: &Runner, path: &Path, plan: &Plan) -> Result<String, Ver
     Ok(format!("{note}: all cases held; {evidence}"))
 }
 
-/// Why a repro that no longer fails shows nothing.
-fn doubts(repro: &Repro, evidence: &Evidence) -> Vec<String> {
-    let mut doubts = evidence.flaws();
-    if evidence.phases < repro.plan.phases.len() {
+/// What the plan pins, and its runs never came to.
+pub(super) fn missed_steps(plan: &Plan, evidence: &Evidence) -> Vec<String> {
+    let mut doubts = Vec::new();
+    if evidence.phases < plan.phases.len() {
         doubts.push("the claim no longer starts every workload that the repro pins".into());
     }
-    for (place, timed) in repro.plan.faults().enumerate() {
+    for (place, timed) in plan.faults().enumerate() {
         if !evidence.pinned_landed.contains(&place) {
             doubts.push(format!("this fault never landed: {}", timed.fault));
         }
     }
-    for (site, times) in repro.plan.buggified.iter().flatten() {
+    for (site, times) in plan.buggified.iter().flatten() {
         if !times.is_empty() && evidence.probes.get(site).is_none_or(|fired| *fired == 0) {
             doubts.push(format!("this `buggify!` never fired: {site:?}"));
         }

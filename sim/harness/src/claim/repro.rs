@@ -30,7 +30,8 @@ pub(super) struct Repro {
     pub(super) claim: String,
     pub(super) violation: String,
     pub(super) build: Option<String>,
-    pub(super) trace: String,
+    /// None for a run that could not be followed to its end.
+    pub(super) trace: Option<String>,
     pub(super) plan: Plan,
 }
 
@@ -42,7 +43,7 @@ pub(super) fn file(claim: &Claim, violation: &str, report: &RunReport) -> (Strin
         claim: claim.declared.name.into(),
         violation: violation.into(),
         build: BUILD.clone(),
-        trace: format!("{:016x}", report.trace),
+        trace: (report.trace != 0).then(|| format!("{:016x}", report.trace)),
         plan: report.drawn.clone(),
     };
     let plain = |letter: char| {
@@ -55,7 +56,8 @@ pub(super) fn file(claim: &Claim, violation: &str, report: &RunReport) -> (Strin
     let stem = format!("{}.{violation}", repro.claim.replace("::", "."));
     let stem: String = stem.chars().map(plain).take(MAX_STEM_CHARS).collect();
     let text = serde_json::to_string_pretty(&repro).expect("a repro is plain data");
-    (format!("{stem}.{}.json", repro.trace), text + "\n")
+    let mark = repro.trace.unwrap_or(repro.plan.seed.to_string());
+    (format!("{stem}.{mark}.json"), text + "\n")
 }
 
 pub(super) fn save(claim: &Claim, violation: &str, report: &RunReport) -> io::Result<PathBuf> {
@@ -141,4 +143,18 @@ pub(super) fn saved(claim: &Claim) -> Result<Vec<(PathBuf, Repro)>, String> {
         .map(|(repro, path)| Ok::<_, String>((path, repro?)))
         .collect::<Result<Vec<_>, _>>()?;
     Ok(repros)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    /// The sample is never written again: a change of format adds a version.
+    #[test]
+    fn every_field_and_fault_of_version_1_is_still_read_whole() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/every-field.v1.json");
+        let stored: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let read = super::load(path.as_ref()).unwrap();
+        assert_eq!(serde_json::to_value(read.plan).unwrap(), stored["plan"]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::{Condvar, Mutex, PoisonError, mpsc};
+use std::sync::{Condvar, LazyLock, Mutex, PoisonError, mpsc};
 
 use super::Claim;
 use super::search::Search;
@@ -13,6 +13,9 @@ use crate::run::report::{Failure, RunReport};
 
 /// libtest runs several claims at once. Together they keep to one run for each core.
 static RUNS_UNDER_WAY: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 pub(super) struct Runner<'a> {
     pub(super) claim: &'a Claim,
@@ -25,7 +28,7 @@ impl<'a> Runner<'a> {
         Self {
             claim,
             log_filter,
-            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            cores: *CORES,
         }
     }
 
@@ -76,6 +79,7 @@ impl<'a> Runner<'a> {
         let report = platform::execute(job);
         *lock() -= 1;
         freed.notify_one();
+        super::sweep::serve::pulse();
         report
     }
 

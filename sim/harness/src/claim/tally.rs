@@ -14,7 +14,7 @@ pub(super) const REPEAT_ONE_IN: usize = 20;
 /// How many runs may fail in another way while the expected violation is looked for.
 const MOST_STRAYS: u64 = 50;
 /// A broken test, or one that spins, is not worth searching on.
-const ENDS_SEARCH: [&str; 4] = [ENVIRONMENT, "bad-test", "endless-loop", "livelock"];
+pub const ENDS_SEARCH: [&str; 4] = [ENVIRONMENT, "bad-test", "endless-loop", "livelock"];
 
 pub(super) struct Tally<'a> {
     pub(super) runner: &'a Runner<'a>,

@@ -10,11 +10,12 @@ pub(super) const REPLAY: &str = "SEEDBED_REPLAY";
 
 pub(super) struct Variables {
     pub(super) mode: Mode,
+    pub(super) runs: Option<u64>,
     pub(super) log_filter: Option<String>,
 }
 
 pub(super) enum Mode {
-    Search { runs: Option<u64> },
+    Search,
     Seed(u64),
     Replay(PathBuf),
 }
@@ -60,7 +61,7 @@ impl Variables {
             }
             (Some(seed), None) => Mode::Seed(seed),
             (None, Some(path)) => Mode::Replay(as_typed(path.as_ref())),
-            (None, None) => Mode::Search { runs },
+            (None, None) => Mode::Search,
         };
         let log_filter = variable("RUST_LOG").map(|filter| filter.to_string_lossy().into_owned());
         if let Some(Err(error)) = log_filter.as_deref().map(str::parse::<Targets>) {
@@ -68,7 +69,11 @@ impl Variables {
                 "RUST_LOG is not a list such as `info,my_crate=debug`: {error}"
             ));
         }
-        Ok(Self { mode, log_filter })
+        Ok(Self {
+            mode,
+            runs,
+            log_filter,
+        })
     }
 }
 

@@ -119,19 +119,8 @@ impl Sim {
     }
 
     fn has_passed_last_branch(&self) -> bool {
-        self.0
-            .job
-            .plan
-            .branches
-            .last()
-            .is_some_and(|branch| match branch.from {
-                Point::Probe(after) => self.0.probes.passed.get() >= after,
-                Point::Event(_) => self
-                    .0
-                    .job
-                    .fresh_from
-                    .is_some_and(|time| self.elapsed() > time),
-            })
+        let last = self.0.job.plan.branches.last().map(|branch| branch.from);
+        matches!(last, Some(Point::Probe(after)) if self.0.probes.passed.get() >= after)
     }
 
     /// `seen` is what the probe showed, unless its condition was false.

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 const UNREACHED_SHOWN: usize = 8;
 
-/// A sweep stores this, so a field may be added but not changed.
+/// A sweep stores this, so a field may be added, with a default, but not changed. A reader that
+/// skipped a field would skip a ground for doubt.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Evidence {
     pub(crate) runs: u64,
     pub(crate) ok: u64,
@@ -155,7 +156,7 @@ impl Evidence {
 }
 
 /// "1 run", "2 runs".
-pub(crate) fn count(count: impl TryInto<u64>, noun: &str) -> String {
+pub fn count(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,39 +1,36 @@
 //! From a failing plan to a finding: minimized, confirmed, drawn and ready to save.
 
-use std::ops::ControlFlow;
-
 use super::serve::{plan_of, symptom};
 use super::wire::{Finding, Inquiry, Reply, Start, Symptom};
 use super::{Story, inevitable, pinned};
 use crate::Status;
 use crate::claim::minimize::minimize;
 use crate::claim::runner::Runner;
-use crate::claim::{Claim, explain, flaky, repro};
+use crate::claim::{Claim, explain, flaky, replay, repro};
 use crate::plan::Plan;
 use crate::run::Job;
-use crate::run::evidence::Evidence;
 use crate::run::report::{RunReport, STALE_PLAN};
 use crate::run::timeline::Drawing;
 
-/// An edit or a rebuild moves the schedule, so one run that holds would show little.
-const SCHEDULES: u64 = 50;
-
 pub(super) fn investigate(claim: &Claim, inquiry: &Inquiry) -> Result<Reply, String> {
     let runner = Runner::new(claim, None).on_cores(inquiry.cores);
-    let plan = pinned::without(&plan_of(&runner, &inquiry.start)?, &inquiry.without)?;
-    let schedules = match inquiry.start {
-        Start::Repro(_) => SCHEDULES,
-        _ => 1,
-    };
-    let first = match first_failure(&runner, &plan, schedules) {
-        Ok(first) => first,
-        Err(evidence) => return Ok(held(&runner, plan, &evidence)),
-    };
-    if let Some(stale) = first.failure.as_ref().filter(|one| one.is(STALE_PLAN)) {
-        let message = &stale.message;
-        let words = format!("the repro no longer fits the claim: {message}");
-        return Ok(Reply::Judged(Status::Inconclusive, words));
+    let whole = plan_of(&runner, &inquiry.start)?;
+    let edited = pinned::without(&whole, &inquiry.without)?;
+    let mut first = first_failure(&runner, &whole, &inquiry.start);
+    if !inquiry.without.is_empty() {
+        first = match first {
+            Ok(_) => first_failure(&runner, &edited, &inquiry.start),
+            Err(Reply::Held(evidence)) => {
+                let words = format!("on this build it holds even with every step: {evidence}");
+                Err(Reply::Judged(Status::Inconclusive, words))
+            }
+            other => other,
+        };
     }
+    let first = match first {
+        Ok(first) => first,
+        Err(reply) => return Ok(reply),
+    };
     let violation = symptom(claim, &first)?.cause.violation;
     let (mut best, mut minimized) = (first.clone(), String::new());
     if let Some(budget) = inquiry.minimize_for {
@@ -44,19 +41,10 @@ pub(super) fn investigate(claim: &Claim, inquiry: &Inquiry) -> Result<Reply, Str
         best = smallest.best;
     }
 
-    let job = Job {
-        explains: true,
-        ..runner.quiet(best.drawn.clone())
+    let again = match flaky::confirm(&runner, &best, &violation) {
+        Ok(again) => again,
+        Err(flaky) => return Ok(Reply::Flaky(flaky.words().into())),
     };
-    let mut again = runner.one(&job);
-    let is_alike = again.failure.as_ref().is_some_and(|one| one.is(&violation));
-    if again.trace != best.trace || !is_alike {
-        let verdict = flaky::verdict(&runner, &job, best.trace, &again);
-        let failure = explain::failure(&best);
-        let words = format!("{}\nOne of the two failed:\n{failure}", verdict.words());
-        return Ok(Reply::Flaky(words));
-    }
-    again.drawn = best.drawn;
 
     let mut symptom = symptom(claim, &again)?;
     symptom.cause.violation = violation.clone();
@@ -73,14 +61,39 @@ pub(super) fn investigate(claim: &Claim, inquiry: &Inquiry) -> Result<Reply, Str
     finding(claim, &violation, &again, story)
 }
 
-fn held(runner: &Runner, plan: Plan, evidence: &Evidence) -> Reply {
-    let job = runner.quiet(plan);
-    let (first, second) = (runner.one(&job), runner.one(&job));
-    if first.trace == second.trace {
-        return Reply::Held(format!("trace={:016x}; {evidence}", first.trace));
+/// The run of `plan` that fails, or else the reply that there is none.
+fn first_failure(runner: &Runner, plan: &Plan, start: &Start) -> Result<RunReport, Reply> {
+    let job = runner.quiet(plan.clone());
+    let own = runner.one(&job);
+    let trace = own.trace;
+    let held = match start {
+        Start::Repro(_) if plan.case.is_none() => replay::under_other_schedules(runner, plan, own),
+        _ if own.failure.is_some() => Err(own.into()),
+        _ => Ok(own.evidence),
+    };
+    let evidence = match held {
+        Ok(evidence) => evidence,
+        Err(failed) => {
+            let Some(stale) = failed.failure.as_ref().filter(|one| one.is(STALE_PLAN)) else {
+                return Ok(*failed);
+            };
+            let words = format!("the repro no longer fits the claim: {}", stale.message);
+            return Err(Reply::Judged(Status::Inconclusive, words));
+        }
+    };
+    let again = runner.one(&job);
+    if again.trace != trace || again.failure.is_some() {
+        let verdict = flaky::verdict(runner, &job, trace, &again);
+        return Err(Reply::Flaky(verdict.words().into()));
     }
-    let verdict = flaky::verdict(runner, &job, first.trace, &second);
-    Reply::Flaky(verdict.words().into())
+    let flaws = evidence.flaws();
+    let is_undecided = matches!(start, Start::Repro(_)) && !flaws.is_empty();
+    let opening = vec![format!("trace={trace:016x}; {evidence}")];
+    let words = [opening, flaws, replay::missed_steps(plan, &evidence)].concat();
+    Err(match is_undecided {
+        true => Reply::Judged(Status::Inconclusive, words.join("\n")),
+        false => Reply::Held(words.join("\n")),
+    })
 }
 
 pub(super) fn pin(runner: &Runner, start: &Start, symptom: &Symptom) -> Result<Reply, String> {
@@ -99,19 +112,6 @@ fn finding(claim: &Claim, violation: &str, run: &RunReport, story: Story) -> Res
         repro,
         story,
     })))
-}
-
-fn first_failure(runner: &Runner, plan: &Plan, schedules: u64) -> Result<RunReport, Box<Evidence>> {
-    let mut evidence = Box::<Evidence>::default();
-    let jobs = (0..schedules).map(|nth| runner.quiet(plan.rescheduled(nth)));
-    let failed = runner.each(jobs, |_, report| {
-        evidence.add(&report.evidence);
-        match report.failure {
-            Some(_) => ControlFlow::Break(report),
-            None => ControlFlow::Continue(()),
-        }
-    });
-    failed.ok_or(evidence)
 }
 
 /// Only a run with the failure's own trace is drawn, even if that means leaving out its logs.

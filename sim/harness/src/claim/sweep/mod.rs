@@ -12,10 +12,12 @@ pub(super) mod serve;
 mod story;
 mod wire;
 
+pub use super::tally::ENDS_SEARCH;
+pub use crate::run::evidence::count;
 pub use grounds::{Facts, Grounds};
 pub use seedbed_kernel::hash_bytes;
 pub use story::Story;
 pub use wire::{
-    Bounds, Cause, FLAKY, Finding, Inquiry, LABEL_END, LABEL_START, PROTOCOL, Profile, REPLY_START,
-    Ran, Reply, Request, SERVE, Start, Symptom,
+    Bounds, Cause, FLAKY, Finding, Inquiry, LABEL_END, LABEL_START, OwnSearch, PROTOCOL, PULSE,
+    Profile, REPLY_START, Ran, Reply, Request, SERVE, Start, Symptom,
 };

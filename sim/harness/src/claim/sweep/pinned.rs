@@ -47,6 +47,9 @@ pub(super) fn words(plan: &Plan) -> Vec<String> {
 }
 
 pub(super) fn without(plan: &Plan, numbers: &[usize]) -> Result<Plan, String> {
+    if plan.case.is_some() && !numbers.is_empty() {
+        return Err("no step can be left out of a case of an exhaustive search".into());
+    }
     let steps = steps(plan);
     let place = |number: &usize| {
         let step = number.checked_sub(1).and_then(|at| steps.get(at));

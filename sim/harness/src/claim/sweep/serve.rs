@@ -1,21 +1,26 @@
 //! Answers the command's requests, until it goes away.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 
 use serde::Serialize;
 
 use super::wire::{
-    Bounds, Cause, FLAKY, PROTOCOL, Profile, REPLY_START, Ran, Reply, Request, SERVE, Start,
-    Symptom,
+    Bounds, Cause, FLAKY, OwnSearch, PROTOCOL, PULSE, Profile, REPLY_START, Ran, Reply, Request,
+    SERVE, Start, Symptom,
 };
 use super::{Grounds, investigate};
 use crate::claim::runner::Runner;
 use crate::claim::tally::REPEAT_ONE_IN;
+use crate::claim::variables::Variables;
 use crate::claim::{Claim, exhaustive, flaky, replay, repro};
 use crate::plan::{Case, Plan};
+use crate::run::Job;
 use crate::run::report::{ENVIRONMENT, RunReport};
-use crate::{Exhaustive, Search, platform};
+use crate::{Search, platform};
+
+static IS_SERVING: AtomicBool = AtomicBool::new(false);
 
 /// Does not return if `cargo seedbed` started this process for `claim`.
 pub(in crate::claim) fn if_asked(claim: &Claim) {
@@ -29,20 +34,30 @@ pub(in crate::claim) fn if_asked(claim: &Claim) {
         lines.for_each(|line| drop(give.send(line)));
         leave()
     });
+    IS_SERVING.store(true, Ordering::Relaxed);
     send(&PROTOCOL);
     send(&profile(claim));
-    let runner = Runner::new(claim, None);
     for line in requests {
         let request = serde_json::from_str(&line).map_err(|error| error.to_string());
-        let reply = request.and_then(|request| answer(&runner, request));
+        let reply = request.and_then(|request| answer(claim, request));
         send(&reply.unwrap_or_else(Reply::Refused));
     }
     leave()
 }
 
+/// One request may take many runs, and the command gives each its own time.
+pub(in crate::claim) fn pulse() {
+    if IS_SERVING.load(Ordering::Relaxed) {
+        send_line(PULSE);
+    }
+}
+
 fn send(reply: &impl Serialize) {
-    let json = serde_json::to_string(reply).expect("a reply is plain data");
-    let line = format!("\n{REPLY_START}{json}\n");
+    send_line(&serde_json::to_string(reply).expect("a reply is plain data"));
+}
+
+fn send_line(reply: &str) {
+    let line = format!("\n{REPLY_START}{reply}\n");
     if std::io::stdout().write_all(line.as_bytes()).is_err() {
         leave();
     }
@@ -60,33 +75,45 @@ fn leave() -> ! {
 
 fn profile(claim: &Claim) -> Profile {
     let search = match claim.search {
-        Search::Exhaustive(bounds) => bounds,
-        _ => Exhaustive::new(),
+        Search::Swarm | Search::Uniform => {
+            OwnSearch::Seeds(claim.first_seed..claim.first_seed.saturating_add(claim.own_runs()))
+        }
+        Search::Guided => OwnSearch::Guided,
+        Search::Exhaustive(bounds) => OwnSearch::Exhaustive(Bounds {
+            faults: bounds.faults,
+            preemptions: bounds.preemptions,
+        }),
     };
-    let case = search.first_case(0).case.unwrap_or_default();
     Profile {
         expected: claim.expected.clone(),
         minimize_for: claim.minimize_for,
-        bounds: Bounds {
-            faults: case.faults,
-            preemptions: case.preemptions,
-        },
+        search,
         probes: platform::probe_names().map(Into::into).collect(),
     }
 }
 
-fn answer(runner: &Runner, request: Request) -> Result<Reply, String> {
+fn answer(claim: &Claim, request: Request) -> Result<Reply, String> {
     match request {
-        Request::Run(start) => run(runner, &start).map(|ran| Reply::Ran(Box::new(ran))),
-        Request::Investigate(inquiry) => investigate::investigate(runner.claim, &inquiry),
-        Request::Pin(start, symptom) => investigate::pin(runner, &start, &symptom),
-        Request::Replay(path) => {
+        Request::Run {
+            start,
+            repeats,
+            logs,
+        } => {
+            let variables = logs.then(Variables::read).transpose()?;
+            let runner = Runner::new(claim, variables.and_then(|set| set.log_filter));
+            Ok(Reply::Ran(run(&runner, &start, repeats)?.into()))
+        }
+        Request::Investigate(inquiry) => investigate::investigate(claim, &inquiry),
+        Request::Pin(start, symptom) => {
+            investigate::pin(&Runner::new(claim, None), &start, &symptom)
+        }
+        Request::Replay(path, cores) => {
             // The question is whether this run fails, and not whether that was expected.
             let claim = Claim {
                 expected: None,
-                ..runner.claim.clone()
+                ..claim.clone()
             };
-            let verdict = replay::alone(&Runner::new(&claim, None), &path)?;
+            let verdict = replay::alone(&Runner::new(&claim, None).on_cores(cores), &path)?;
             Ok(Reply::Judged(verdict.status(), verdict.to_string()))
         }
     }
@@ -107,8 +134,11 @@ pub(super) fn plan_of(runner: &Runner, start: &Start) -> Result<Plan, String> {
     })
 }
 
-fn run(runner: &Runner, start: &Start) -> Result<Ran, String> {
-    let job = runner.quiet(plan_of(runner, start)?);
+fn run(runner: &Runner, start: &Start, repeats: bool) -> Result<Ran, String> {
+    let job = Job {
+        explains: false,
+        ..runner.watched(plan_of(runner, start)?)
+    };
     let report = runner.one(&job);
     let failure = report.failure.is_some();
     let mut failure = failure
@@ -127,7 +157,7 @@ fn run(runner: &Runner, start: &Start) -> Result<Ran, String> {
         Start::Seed(seed) => *seed,
         _ => report.trace,
     };
-    if number.is_multiple_of(REPEAT_ONE_IN as u64) {
+    if repeats || number.is_multiple_of(REPEAT_ONE_IN as u64) {
         let again = runner.one(&job);
         if again.failure.is_some() {
             symptom(runner.claim, &again)?;
@@ -138,18 +168,21 @@ fn run(runner: &Runner, start: &Start) -> Result<Ran, String> {
         }
     }
     let further = match (start, report.open_choices) {
-        (Start::Case(_, departures), Some(open)) => exhaustive::further(departures, open).collect(),
+        (Start::Case(_, departures), Some(open)) => {
+            Some(exhaustive::further(departures, open).collect())
+        }
         (Start::Case(..), None) if failure.is_none() => {
             let words = "a case did not meet the choices that an earlier run had met";
             failure = Some(flaky(words.into()));
-            Vec::new()
+            None
         }
-        _ => Vec::new(),
+        _ => None,
     };
     Ok(Ran {
         grounds: Grounds(report.evidence),
         failure,
         further,
+        log: job.log_filter.map(|_| report.log).unwrap_or_default(),
     })
 }
 

@@ -1,6 +1,8 @@
 //! Requests and replies, each one line of JSON.
 
 use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Grounds, Story};
 use crate::Status;
+use crate::run::evidence::count;
 
 /// The variable that names the claim which is to answer requests.
 pub const SERVE: &str = "CARGO_SEEDBED_SERVE";
@@ -18,7 +21,9 @@ pub const LABEL_START: &str = "\0seedbed-claim\0";
 pub const LABEL_END: &str = "test";
 /// Sets a reply apart from whatever else a test prints.
 pub const REPLY_START: &str = "seedbed-reply ";
-/// Changes with anything in this file. It is the first reply, by itself.
+/// The reply that says only that one more run has ended.
+pub const PULSE: &str = "pulse";
+/// Changes with anything that requests and replies hold. It is the first reply, by itself.
 pub const PROTOCOL: u32 = 1;
 /// The violation of a seed that gave two different runs.
 pub const FLAKY: &str = "flaky";
@@ -31,14 +36,27 @@ pub struct Profile {
     /// How long minimizing may take.
     #[serde(with = "humantime_serde")]
     pub minimize_for: Duration,
-    /// Those of its exhaustive search, or the default ones.
-    pub bounds: Bounds,
+    /// What `cargo test` does with it.
+    pub search: OwnSearch,
     /// The name of every probe that is linked in.
     pub probes: BTreeSet<String>,
 }
 
+/// How a claim searches when it is not swept.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OwnSearch {
+    /// These seeds.
+    Seeds(Range<u64>),
+    /// With guidance, which a sweep does not give.
+    #[default]
+    Guided,
+    /// Every case within these bounds.
+    Exhaustive(Bounds),
+}
+
 /// The bounds of an exhaustive search.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Bounds {
     /// The most faults in a case.
     pub faults: u32,
@@ -46,17 +64,41 @@ pub struct Bounds {
     pub preemptions: Option<u32>,
 }
 
+impl Default for Bounds {
+    fn default() -> Self {
+        Self {
+            faults: 1,
+            preemptions: None,
+        }
+    }
+}
+
+impl fmt::Display for Bounds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "with up to {}", count(self.faults, "fault"))?;
+        let mut preemptions = self.preemptions.iter();
+        preemptions.try_for_each(|most| write!(f, " and {}", count(*most, "preemption")))
+    }
+}
+
 /// What to do.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Run once. Gives [`Reply::Ran`].
-    Run(Start),
+    Run {
+        /// Which run.
+        start: Start,
+        /// Whether to repeat it, even if it is not the one in twenty that always is.
+        repeats: bool,
+        /// Whether to gather what `RUST_LOG` asks for.
+        logs: bool,
+    },
     /// Explain a failure. Gives any reply but [`Reply::Ran`].
     Investigate(Inquiry),
     /// Write a repro without running it. Gives [`Reply::Found`].
     Pin(Start, Symptom),
-    /// Judge a repro as `SEEDBED_REPLAY` does. Gives [`Reply::Judged`].
-    Replay(PathBuf),
+    /// Judge a repro as `SEEDBED_REPLAY` does, on so many cores. Gives [`Reply::Judged`].
+    Replay(PathBuf, usize),
 }
 
 /// How to explain a failure.
@@ -89,14 +131,16 @@ pub enum Start {
 }
 
 /// What one run showed.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ran {
     /// Its evidence.
     pub grounds: Grounds,
     /// How it failed, if it did.
     pub failure: Option<Symptom>,
-    /// For a case, each departure that makes a further one of it.
-    pub further: Vec<(u64, u64)>,
+    /// For a case that lived to tell, each departure that makes a further one of it.
+    pub further: Option<Vec<(u64, u64)>>,
+    /// Its log, if that was asked for.
+    pub log: String,
 }
 
 /// What came of a request.
