@@ -40,7 +40,7 @@ pub use check::{Check, Checked};
 pub use error::Error;
 pub use export::{Format, write};
 pub use model_name::ModelName;
-pub use operation::{Operation, excerpt, read};
+pub use operation::{Operation, read};
 pub use value::Value;
 
 /// The version of what [`write()`] writes, and the newest that can be read.

@@ -53,7 +53,7 @@ impl<R> Outcome<R> {
 /// When an invocation or a completion happened.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Moment {
+pub struct When {
     /// The place in real-time order, unique in a history. Checkers go by this, never by `time`.
     pub order: u64,
     /// The time since the recording began.
@@ -62,7 +62,7 @@ pub struct Moment {
     pub(crate) faults: Option<Arc<Vec<String>>>,
 }
 
-impl Moment {
+impl When {
     /// The faults that were active.
     pub fn faults(&self) -> &[String] {
         self.faults.as_deref().map_or(&[], Vec::as_slice)
@@ -82,9 +82,9 @@ pub struct Entry<Op, Ret> {
     /// How it ended. An attempt that never completed is unknown.
     pub outcome: Outcome<Ret>,
     /// When it began.
-    pub invoked: Moment,
+    pub invoked: When,
     /// When the client stopped waiting, if it did.
-    pub completed: Option<Moment>,
+    pub completed: Option<When>,
     /// The node that the client talked to, if recorded.
     pub node: Option<Arc<str>>,
 }
@@ -180,7 +180,7 @@ impl<Op, Ret> History<Op, Ret> {
         &mut self,
         process: u64,
         op: Op,
-        invoked: Moment,
+        invoked: When,
         node: Option<Arc<str>>,
     ) -> usize {
         let index = self.len();

@@ -39,7 +39,7 @@ pub use checker::session::{Guarantee, Session};
 pub use checker::set::{Set, SetFull};
 pub use checker::unique_ids::UniqueIds;
 pub use checker::{Checker, Replica};
-pub use history::{Entry, History, Moment, Outcome};
+pub use history::{Entry, History, Outcome, When};
 pub use isolation::level::{Isolation, UnknownName};
 pub use isolation::list_append::ListAppend;
 pub use isolation::rw_register::RwRegister;
@@ -47,4 +47,6 @@ pub use linearizable::Linearizable;
 pub use linearizable::model::{Effect, Model};
 pub use recorder::{Pending, Recorder, Stamp};
 pub use report::{BadInput, Dependency, Report, Tally, Verdict, Violation};
+/// For the report of `cargo seedbed` alone.
+#[doc(hidden)]
 pub use witness::{Witness, Witnessed};

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::{History, Moment, Outcome};
+use crate::{History, Outcome, When};
 
 /// The circumstances of an invocation or a completion.
 #[derive(Clone, Debug, Default)]
@@ -69,12 +69,12 @@ struct Tape<Op, Ret> {
 }
 
 impl<Op, Ret> Tape<Op, Ret> {
-    fn next_moment(&mut self, time: Option<Duration>, faults: Vec<String>) -> Moment {
+    fn next_moment(&mut self, time: Option<Duration>, faults: Vec<String>) -> When {
         if self.faults.as_deref() != Some(&faults) {
             self.faults = (!faults.is_empty()).then(|| Arc::new(faults));
         }
         self.events += 1;
-        Moment {
+        When {
             order: self.events - 1,
             time: time.unwrap_or_else(|| self.started.elapsed()),
             faults: self.faults.clone(),

@@ -49,6 +49,7 @@ impl<R> Outcome<R> {
 
 impl<Op, Ret> History<Op, Ret> {
     /// Joins a violation that was found in this history with its operations.
+    #[doc(hidden)]
     pub fn witness(&self, violation: &Violation) -> Witness {
         let entries = violation.entries.iter();
         let entries = entries.filter_map(|index| self.entries.get(*index));

@@ -64,31 +64,36 @@ impl fmt::Debug for Error {
 
 /// What a claim, a task node or a readiness check may return: `()`, an `ExitCode`, a `bool`, or a
 /// `Result` of one.
-pub trait Ending {
-    #[doc(hidden)]
-    fn into_result(self) -> Result;
+pub trait Ending: sealed::IntoResult {}
+
+impl<T: sealed::IntoResult> Ending for T {}
+
+pub(crate) mod sealed {
+    pub trait IntoResult {
+        fn into_result(self) -> super::Result;
+    }
 }
 
-impl Ending for () {
+impl sealed::IntoResult for () {
     fn into_result(self) -> Result {
         Ok(())
     }
 }
 
-impl Ending for std::convert::Infallible {
+impl sealed::IntoResult for std::convert::Infallible {
     fn into_result(self) -> Result {
         match self {}
     }
 }
 
-impl Ending for bool {
+impl sealed::IntoResult for bool {
     fn into_result(self) -> Result {
         self.then_some(())
             .ok_or_else(|| Error::violation("error", "it returned false"))
     }
 }
 
-impl Ending for ExitCode {
+impl sealed::IntoResult for ExitCode {
     fn into_result(self) -> Result {
         (self == Self::SUCCESS)
             .then_some(())
@@ -96,7 +101,7 @@ impl Ending for ExitCode {
     }
 }
 
-impl<T: Ending, E: Into<Error> + 'static> Ending for Result<T, E> {
+impl<T: Ending, E: Into<Error> + 'static> sealed::IntoResult for Result<T, E> {
     fn into_result(self) -> Result {
         self.map_err(convert)?.into_result()
     }

@@ -25,7 +25,7 @@ pub struct Quiesce<'a, State> {
     target: Target,
     read: Read<'a, State>,
     converged: Option<Rule<'a, State>>,
-    deadline: Duration,
+    timeout: Duration,
     window: Duration,
     watches_disks: bool,
 }
@@ -36,7 +36,7 @@ impl Sim {
     ///
     /// Settled means that, through a whole window, no operation is in flight, no node's disk is
     /// busy, no work declared with `seedbed_probe::background_work` is pending, and the states
-    /// stay the same and equal to each other. If that does not come by the deadline, the run fails
+    /// stay the same and equal to each other. If that does not come in time, the run fails
     /// as `not-settled`.
     pub fn quiesce<'a, State, E: Into<Error> + 'static>(
         &self,
@@ -52,7 +52,7 @@ impl Sim {
                 async move { read(node).await.map_err(convert) }.boxed_local()
             }),
             converged: None,
-            deadline: Duration::from_secs(60),
+            timeout: Duration::from_secs(60),
             window: Duration::from_secs(1),
             watches_disks: true,
         }
@@ -61,8 +61,8 @@ impl Sim {
 
 impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
     /// How long the system may take, from the healing: a minute by default.
-    pub fn deadline(self, deadline: Duration) -> Self {
-        Self { deadline, ..self }
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// How long everything must stay quiet: a second by default.
@@ -98,7 +98,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
         let nodes: Vec<Node> = machines.map(|machine| machine.node).collect();
         sim.heal_all().await;
         let _calm = sim.calm();
-        let deadline = sim.elapsed().saturating_add(self.deadline);
+        let deadline = sim.elapsed().saturating_add(self.timeout);
         loop {
             let operations_begun = sim.0.operations_begun.get();
             match self.one_window(&nodes, deadline).await {
@@ -119,7 +119,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
                 Err(reason) => {
                     let words = format!(
                         "{} after the faults healed, {reason}",
-                        format_duration(self.deadline)
+                        format_duration(self.timeout)
                     );
                     return Err(sim.fail_with(Error::violation("not-settled", words)));
                 }

@@ -71,31 +71,6 @@ fn a_search_that_is_cut_short_says_how_far_it_got() {
     assert!(!verdict.to_string().contains("all 10"));
 }
 
-#[test]
-fn shards_make_up_the_whole() {
-    let bounds = Exhaustive::new().faults(3);
-    let cases = |bounds| {
-        judge(within(five_sites_and_a_setting(), bounds))
-            .0
-            .traces()
-            .to_vec()
-    };
-    let mut whole = cases(bounds);
-    // Each shard begins with the plain case.
-    let mut parts: Vec<u64> = (0..3)
-        .flat_map(|index| cases(bounds.shard(index, 3)).split_off(1))
-        .collect();
-    parts.push(whole[0]);
-    whole.sort();
-    parts.sort();
-    assert_eq!(parts, whole);
-    assert_verdict(
-        within(five_sites_and_a_setting(), bounds.shard(3, 3)),
-        Status::BadInput,
-        &["no shard 3 of 3"],
-    );
-}
-
 /// Starts `program` a second into a phase of power losses, and again at once after each of them.
 async fn under_power_loss(sim: &Sim, program: impl AsyncFn() -> Result + 'static) -> Result {
     let is_first = Cell::new(true);
@@ -237,22 +212,17 @@ fn faults_at_one_instant_are_placed_together() {
 }
 
 #[test]
-fn a_shard_may_lack_evidence_but_says_so_and_may_not_skip_a_check() {
+fn all_cases_are_no_pass_without_evidence() {
     #[seedbed::claim]
-    async fn lacking(sim: Sim) {
-        sim.require("a probe that another shard might reach");
+    async fn hollow(sim: Sim) {
+        sim.require("a probe that no case reaches");
     }
-    #[seedbed::claim]
-    async fn unchecked(sim: Sim) -> Result {
-        let call = async |_: &mut (), _| seedbed::Outcome::Ok(());
-        sim.workload(0..9u8).run(call).await.map(drop)
-    }
-    let (whole, shard) = (Exhaustive::new(), Exhaustive::new().shard(0, 2));
-    let never = ["was never reached"];
-    assert_verdict(within(lacking(), whole), Status::Inconclusive, &never);
-    assert_verdict(within(lacking(), shard), Status::Passed, &never);
-    let never = ["never checked"];
-    assert_verdict(within(unchecked(), shard), Status::Inconclusive, &never);
+    let claim = within(hollow(), Exhaustive::new());
+    assert_verdict(
+        claim,
+        Status::Inconclusive,
+        &["all 1 case", "was never reached"],
+    );
 }
 
 #[test]

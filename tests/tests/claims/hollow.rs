@@ -298,7 +298,7 @@ fn a_run_that_the_seed_does_not_decide() {
             std::future::pending().await
         };
         sim.node("napper")
-            .host_path(NOISE)
+            .copy_from_host(NOISE)
             .task(nap)
             .start()
             .await?;

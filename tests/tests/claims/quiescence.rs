@@ -27,7 +27,7 @@ fn assert_unsettled(claim: Claim, reason: &str) {
 async fn settle_beside(sim: &Sim, program: impl AsyncFn(Node) + 'static) -> Result {
     let node = sim.node("worker").task(program).start().await?;
     sim.quiesce(node, async |_| Result::<()>::Ok(()))
-        .deadline(SECOND * 10)
+        .timeout(SECOND * 10)
         .await
         .map(drop)
 }
@@ -233,7 +233,7 @@ fn a_node_that_answers_only_after_the_deadline() {
             store::numbers(&sim, node).await
         };
         sim.quiesce(store, slow)
-            .deadline(Duration::from_secs(1))
+            .timeout(Duration::from_secs(1))
             .await
             .map(drop)
     }

@@ -106,6 +106,12 @@ fn a_repro_that_cannot_be_aimed_or_read_as_operations_is_inconclusive() {
         &["no node called \"gone\""],
     );
     let mut repro = after_the_fix();
+    repro["plan"]["phases"][0]["faults"][0]["fault"]["target"] = json!({"role": "leader"});
+    assert_says(
+        with_repro(mended(), repro, Status::Inconclusive),
+        &["no role called \"leader\""],
+    );
+    let mut repro = after_the_fix();
     repro["plan"]["phases"][0]["operations"][0]["value"] = json!("twelve");
     assert_says(
         with_repro(mended(), repro, Status::Inconclusive),

@@ -22,7 +22,7 @@ where
         crate::on_real_tokio(case).assert_matches(&expected);
         Ok(())
     };
-    let builder = sim.node("node").process(main).host_path(file_of(name));
+    let builder = sim.node("node").process(main).copy_from_host(file_of(name));
     sim.stopped(builder.on_exit(Policy::Allow).start().await?)
         .await;
     Ok(())

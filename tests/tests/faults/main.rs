@@ -2,6 +2,7 @@
 //! how nodes live and end, and what an impossible setting gets.
 
 mod aim;
+mod disk_options;
 mod mistakes;
 mod nodes;
 mod twins;

@@ -23,14 +23,13 @@ async fn an_impossible_fault_is_refused(sim: Sim) -> Result {
         (Fault::partition(node, "nod-1"), "no node called \"nod-1\""),
         (Fault::kill(Vec::new()), "there is no node in {}"),
         (Fault::kill(removed), "node-2 has been removed"),
-        (
-            Fault::kill(Target::role("leader")),
-            "no role called \"leader\"",
-        ),
         (Fault::kill(Target::zone("east")), "no node in zone east"),
         (Fault::kill(Target::clients()), "only network faults"),
         (Fault::custom("revoke", node), "no fault called \"revoke\""),
-        (Fault::restart_as(node, "2"), "node-0 has no version \"2\""),
+        (
+            Fault::version_change(node, "2"),
+            "node-0 has no version \"2\"",
+        ),
         (
             Fault::partition([node, other], node),
             "nobody on the far side",
@@ -98,8 +97,8 @@ async fn impossible_generated_faults_are_refused(sim: Sim) -> Result {
         (Faults::on("nod-0").kills(), "no node called \"nod-0\""),
         (Faults::on(Target::clients()).kills(), "the test's own node"),
         (
-            on().kills().aim_at(Target::role("leader")),
-            "no role called",
+            on().kills().aim_at(Target::zone("east")),
+            "no node in zone east",
         ),
         (
             on().kills().aim_at(Target::clients()),
@@ -140,7 +139,10 @@ async fn an_impossible_node_is_refused(sim: Sim) -> Result {
         (node().args(|_| ["--id"]), "only a process node has"),
         (node().env(|_| [("ID", "1")]), "only a process node has"),
         (sim.node("a").file("/tmp", "text"), "cannot write /tmp on a"),
-        (sim.node("b").host_path("absent"), "absent from the host"),
+        (
+            sim.node("b").copy_from_host("absent"),
+            "absent from the host",
+        ),
     ] {
         assert_refused(builder.start().await, words);
     }

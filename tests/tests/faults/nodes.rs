@@ -106,7 +106,7 @@ async fn a_program_that_ignores_a_stop_is_killed_after_thirty_seconds(sim: Sim) 
         idle(node).await;
     };
     let node = sim.node("stubborn").task(program).start().await?;
-    sim.inject(Fault::stop(node)).await?;
+    sim.inject(Fault::graceful_stop(node)).await?;
     assert_eq!((sim.elapsed().as_secs(), sim.is_running(node)), (30, false));
     Ok(())
 }
@@ -208,7 +208,8 @@ async fn a_cluster_can_run_mixed_versions(sim: Sim) -> Result {
     };
     let builder = sim.cluster("node", 2).version("1").task(version("1"));
     let cluster = builder.version("2").task(version("2")).start().await?;
-    sim.inject(Fault::restart_as(cluster.node(1), "2")).await?;
+    sim.inject(Fault::version_change(cluster.node(1), "2"))
+        .await?;
     sim.inject(Fault::rolling_restart(&cluster)).await?;
     assert_eq!(seen.all()[2..], [(1, "2"), (0, "1"), (1, "2")]);
     Ok(())

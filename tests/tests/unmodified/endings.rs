@@ -42,7 +42,7 @@ async fn a_crash_runs_no_destructor_and_leaves_only_the_disk(sim: Sim) -> Result
     for fault in [
         Fault::kill(node),
         Fault::power_loss(node),
-        Fault::stop(node),
+        Fault::graceful_stop(node),
     ] {
         sleep(SECOND).await;
         sim.inject(fault).await?.heal().await;
@@ -156,7 +156,10 @@ async fn sigterm_reaches_tokio_on_that_node_alone(sim: Sim) -> Result {
     let cluster = sim.cluster("node", 2).process(main).start().await?;
     for _ in 0..2 {
         sleep(SECOND).await;
-        sim.inject(Fault::stop(cluster.node(0))).await?.heal().await;
+        sim.inject(Fault::graceful_stop(cluster.node(0)))
+            .await?
+            .heal()
+            .await;
     }
     let outputs = [0, 1].map(|index| sim.output(cluster.node(index)));
     assert_eq!(outputs, ["dropped\ndropped\n", ""]);

@@ -117,7 +117,7 @@ async fn a_node_gets_a_copy_of_the_files_that_the_test_gives_it(sim: Sim) -> Res
     let builder = sim.node("node").process(main).on_exit(Policy::Allow);
     let node = builder
         .file("/etc/hosts", "its own")
-        .host_path("Cargo.toml")
+        .copy_from_host("Cargo.toml")
         .start()
         .await?;
     sim.stopped(node).await;

@@ -24,7 +24,7 @@ fn power_loss(store: Node) -> Faults {
 }
 
 fn disk_errors(store: Node) -> Faults {
-    Faults::on(store).kills().io_errors().full_disk()
+    Faults::on(store).kills().io_errors().full_disks()
 }
 
 #[seedbed::claim]

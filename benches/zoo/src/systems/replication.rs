@@ -109,7 +109,7 @@ pub async fn claim(sim: Sim, bug: Option<Bug>) -> Result {
     let list = async |node: Node| call::<Vec<u64>>(node.name(), &()).await;
     let settled = sim
         .quiesce(nodes, list)
-        .deadline(Duration::from_secs(10))
+        .timeout(Duration::from_secs(10))
         .await?;
     settled.check(&history, seedbed::check::NoLostAck)
 }

@@ -18,6 +18,7 @@ pub struct ExactlyOnce;
 impl ExactlyOnce {
     /// The unit of the report's detail that counts keys tried again after an unknown outcome.
     /// While it is zero, deduplication has not been put to the test.
+    #[doc(hidden)]
     pub const RETRIED: &'static str = "keys retried after an unknown outcome";
 }
 

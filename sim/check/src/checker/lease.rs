@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::op::LeaseOp;
 use crate::report::Findings;
-use crate::{Checker, Entry, History, Moment, Replica, Report, Tally};
+use crate::{Checker, Entry, History, Replica, Report, Tally, When};
 
 type LeaseEntry = Entry<LeaseOp, Option<u64>>;
 
@@ -36,13 +36,13 @@ impl Lease {
 
 struct Hold<'a> {
     acquire: &'a LeaseEntry,
-    granted: &'a Moment,
+    granted: &'a When,
     expires: Duration,
     released: u64,
 }
 
 impl Hold<'_> {
-    fn lasts_past(&self, moment: &Moment) -> bool {
+    fn lasts_past(&self, moment: &When) -> bool {
         moment.order < self.released && moment.time < self.expires
     }
 }

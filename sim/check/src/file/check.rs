@@ -39,6 +39,7 @@ pub struct Checked {
     /// The line of the invocation, for each entry that a violation involves.
     pub lines: BTreeMap<usize, u64>,
     /// Every report's violations, each with its operations.
+    #[doc(hidden)]
     pub witnesses: Vec<Witness>,
 }
 

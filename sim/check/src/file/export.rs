@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::VERSION;
 use super::value::write_string;
-use crate::{Entry, History, Moment, Outcome};
+use crate::{Entry, History, Outcome, When};
 
 /// A format for [`write()`]. Each has one entry a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ pub fn write<Op: Serialize, Ret: Serialize>(
 
 struct Event<'a, Op, Ret> {
     entry: &'a Entry<Op, Ret>,
-    moment: &'a Moment,
+    moment: &'a When,
     process: u64,
     completes: bool,
 }

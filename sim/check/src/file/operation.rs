@@ -1,6 +1,5 @@
 //! Operations as a file has them, before a model gives them a meaning.
 
-use std::collections::BTreeSet;
 use std::io::Read;
 use std::mem::discriminant;
 use std::sync::Arc;
@@ -8,7 +7,7 @@ use std::sync::Arc;
 use super::pairing::{Decoder, Fields, Loaded, load};
 use super::{Error, Value};
 use crate::report::brief;
-use crate::{Budget, Entry, History, Outcome};
+use crate::{Budget, History, Outcome};
 
 /// What a file says was invoked.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,51 +30,6 @@ pub fn read(input: impl Read) -> Result<History<Operation, Value>, Error> {
         Budget::default().memory(usize::MAX),
     )?
     .history)
-}
-
-/// Like [`read`], but keeps only the entries with these indices, such as those of a witness.
-pub fn excerpt(
-    input: impl Read,
-    wanted: &BTreeSet<usize>,
-) -> Result<Vec<Entry<Operation, Value>>, Error> {
-    let mut decoder = Excerpt {
-        plain: Plain::default(),
-        wanted,
-        next: 0,
-    };
-    let history = load(input, &mut decoder, Budget::default().memory(usize::MAX))?.history;
-    let kept = history.iter().filter_map(|entry| {
-        Some(entry.restated(Operation::clone(entry.op.as_ref()?), Value::clone))
-    });
-    Ok(kept.collect())
-}
-
-struct Excerpt<'a> {
-    plain: Plain,
-    wanted: &'a BTreeSet<usize>,
-    next: usize,
-}
-
-impl Decoder for Excerpt<'_> {
-    type Op = Option<Box<Operation>>;
-    type Ret = Value;
-
-    fn invoked(&mut self, fields: &Fields) -> Result<Self::Op, String> {
-        let is_wanted = self.wanted.contains(&self.next);
-        self.next += 1;
-        is_wanted
-            .then(|| self.plain.invoked(fields).map(Box::new))
-            .transpose()
-    }
-
-    fn acknowledged(
-        &mut self,
-        _: usize,
-        op: &mut Self::Op,
-        fields: &Fields,
-    ) -> Result<Value, String> {
-        op.as_ref().map_or(Ok(Value::Nil), |_| fields.value.value())
-    }
 }
 
 /// Decodes nothing. It remembers a few function names, so that entries can share them.

@@ -12,7 +12,7 @@ use super::source::Source;
 use super::tape::{Form, Token};
 use super::{Error, VERSION, Value};
 use crate::budget::{Exhausted, Meter};
-use crate::{Budget, History, Moment, Outcome};
+use crate::{Budget, History, Outcome, When};
 
 /// The keys of an entry that mean something. A missing one is nil.
 pub(super) struct Fields<'a> {
@@ -300,7 +300,7 @@ impl<D: Decoder> Pairing<'_, D> {
     }
 
     #[inline]
-    fn moment(&mut self, fields: &Fields) -> Moment {
+    fn moment(&mut self, fields: &Fields) -> When {
         let names = || fields.faults.items().filter_map(Form::name);
         let known = self.faults.iter().flat_map(|faults| faults.iter());
         let neither = self.faults.is_none() && matches!(fields.faults.token(), Token::Nil);
@@ -315,7 +315,7 @@ impl<D: Decoder> Pairing<'_, D> {
             _ => Duration::ZERO,
         };
         self.events += 1;
-        Moment {
+        When {
             order: self.events - 1,
             time,
             faults: self.faults.clone(),

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Write};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-/// A value from a history file. It prints as EDN. Lists and vectors are not told apart, and tags
+/// A value from a history file. Its `Debug` form is EDN. Lists and vectors are not told apart, and tags
 /// are dropped.
 ///
 /// The pointers are thin so that a value takes two words: a history holds many millions.

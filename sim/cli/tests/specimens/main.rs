@@ -116,7 +116,7 @@ async fn markup_stays_text(sim: Sim) -> Result {
 #[seedbed::test]
 async fn flaky_claim_reads_the_host(sim: Sim) -> Result {
     const RANDOM: &str = "/proc/sys/kernel/random/uuid";
-    sim.host_path(RANDOM)?;
+    sim.copy_from_host(RANDOM)?;
     seedbed::fs::write("/copy", seedbed::fs::read(RANDOM).await?).await?;
     Ok(())
 }

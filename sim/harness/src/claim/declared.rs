@@ -2,6 +2,7 @@
 
 use futures::future::LocalBoxFuture;
 
+use crate::error::sealed::IntoResult;
 use crate::{Claim, Ending, Result, Sim};
 
 /// Every claim of this binary.

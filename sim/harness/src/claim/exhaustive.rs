@@ -21,7 +21,6 @@ const BATCH: usize = 256;
 pub struct Exhaustive {
     pub(super) faults: u32,
     pub(super) preemptions: Option<u32>,
-    pub(super) shard: (u64, u64),
 }
 
 impl Default for Exhaustive {
@@ -36,7 +35,6 @@ impl Exhaustive {
         Self {
             faults: 1,
             preemptions: None,
-            shard: (0, 1),
         }
     }
 
@@ -59,14 +57,6 @@ impl Exhaustive {
         }
     }
 
-    /// Only the share `index` of `count`, from 0. The shares make up the whole.
-    pub const fn shard(self, index: u64, count: u64) -> Self {
-        Self {
-            shard: (index, count),
-            ..self
-        }
-    }
-
     pub(super) fn first_case(self, seed: u64) -> Plan {
         let case = Case {
             faults: self.faults,
@@ -78,19 +68,6 @@ impl Exhaustive {
             ..Plan::seeded(seed)
         }
     }
-}
-
-fn bounds(case: &Case, shard: (u64, u64)) -> String {
-    let (faults, preemptions) = (case.faults, case.preemptions);
-    let mut words = Bounds {
-        faults,
-        preemptions,
-    }
-    .to_string();
-    if let (index, shards @ 2..) = shard {
-        words += &format!(", in shard {index} of {shards}");
-    }
-    words
 }
 
 type Departures = Vec<(u64, u64)>;
@@ -114,18 +91,12 @@ struct Frontier {
 }
 
 impl Frontier {
-    /// Adds the cases that depart once more than `parent` did, as far as `wanted` by their number.
-    fn add(
-        &mut self,
-        parent: Departures,
-        open: Vec<u64>,
-        wanted: impl Fn(u64) -> bool + Clone + Send + 'static,
-    ) {
-        let further = further(&parent, open).zip(0..);
-        let further = further.filter(move |(_, number)| wanted(*number));
+    /// Adds the cases that depart once more than `parent` did.
+    fn add(&mut self, parent: Departures, open: Vec<u64>) {
+        let further = further(&parent, open);
         self.size += further.clone().count() as u64;
         self.families.push_back(Box::new(
-            further.map(move |(last, _)| [&parent[..], &[last]].concat()),
+            further.map(move |last| [&parent[..], &[last]].concat()),
         ));
     }
 }
@@ -145,19 +116,8 @@ impl Iterator for Frontier {
 }
 
 /// Tries `first` and the cases that follow from it, but no more than `most`.
-pub(super) fn judge(
-    tally: &mut Tally,
-    first: Plan,
-    (index, shards): (u64, u64),
-    most: u64,
-) -> Verdict {
+pub(super) fn judge(tally: &mut Tally, first: Plan, most: u64) -> Verdict {
     let (runner, case) = (tally.runner, first.case.clone().unwrap_or_default());
-    if index >= shards {
-        return runner.claim.verdict(
-            Status::BadInput,
-            format!("there is no shard {index} of {shards}: they count from 0"),
-        );
-    }
     let (mut frontier, mut batch, mut strayed) = (Frontier::default(), vec![Departures::new()], 0);
     while !batch.is_empty() {
         let job = |departures: &Departures| -> Job {
@@ -173,12 +133,7 @@ pub(super) fn judge(
         let mut parents = batch.iter().cloned();
         let learn = |_: &_, report: &RunReport| {
             match (parents.next(), report.open_choices.clone()) {
-                (Some(parent), Some(open)) => {
-                    let is_root = parent.is_empty();
-                    frontier.add(parent, open, move |number| {
-                        !is_root || number % shards == index
-                    });
-                }
+                (Some(parent), Some(open)) => frontier.add(parent, open),
                 _ => strayed += 1,
             }
             true
@@ -192,10 +147,13 @@ pub(super) fn judge(
     if let Some(verdict) = tally.unless_all_held() {
         return verdict;
     }
-    // Every shard runs the plain case to learn the others, and the first one counts it.
+    let (faults, preemptions) = (case.faults, case.preemptions);
     let (tried, within) = (
-        count(tally.evidence.runs - u64::from(index > 0), "case"),
-        bounds(&case, (index, shards)),
+        count(tally.evidence.runs, "case"),
+        Bounds {
+            faults,
+            preemptions,
+        },
     );
     if strayed > 0 {
         let words = format!(
@@ -210,7 +168,7 @@ pub(super) fn judge(
     };
     let words = format!(
         "stopped after {tried} {within}, and at least {known} more remain\n\
-         All that make fewer than {} off the plain run held. Raise `runs`, lower the bounds, or use shards.\n{}",
+         All that make fewer than {} off the plain run held. Raise `runs`, lower the bounds, or use `cargo seedbed sweep --exhaustive`.\n{}",
         count(next.len(), "choice"),
         tally.evidence,
     );

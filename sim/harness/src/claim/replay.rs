@@ -130,7 +130,7 @@ fn search_again(runner: &Runner, path: &Path, plan: &Plan) -> Result<String, Ver
         Tally::new(runner).of_a_part(),
         super::DEFAULT_CASES.max(runner.claim.runs.unwrap_or(0)),
     );
-    let verdict = exhaustive::judge(&mut tally, plan.clone(), (0, 1), most);
+    let verdict = exhaustive::judge(&mut tally, plan.clone(), most);
     let note = format!(
         "the case in {} did not fail, so its bounds were searched again",
         path.display()

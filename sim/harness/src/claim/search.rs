@@ -30,12 +30,7 @@ pub enum Search {
 pub(super) fn all(runner: &Runner, runs: u64) -> Verdict {
     let (first, mut tally) = (runner.claim.first_seed, Tally::new(runner));
     let verdict = match runner.claim.search {
-        Search::Exhaustive(bounds) => {
-            if bounds.shard.1 > 1 {
-                tally = tally.of_a_part();
-            }
-            exhaustive::judge(&mut tally, bounds.first_case(first), bounds.shard, runs)
-        }
+        Search::Exhaustive(bounds) => exhaustive::judge(&mut tally, bounds.first_case(first), runs),
         Search::Guided => {
             guided::explore(&mut tally, first, runs).unwrap_or_else(|| conclude(&mut tally, runs))
         }

@@ -20,7 +20,7 @@ pub(super) struct Tally<'a> {
     pub(super) runner: &'a Runner<'a>,
     pub(super) evidence: Evidence,
     traces: Vec<u64>,
-    /// A shard, or the search of one repro, may rightly lack evidence that the whole has.
+    /// The search of one repro may rightly lack evidence that the whole claim has.
     is_part: bool,
     /// Failures other than the expected one, which the same bug may well cause: the first, and how
     /// many.

@@ -58,8 +58,8 @@ impl Faults {
         wipes => Wipe,
         /// [`Fault::pause`].
         pauses => Pause,
-        /// [`Fault::stop`].
-        graceful_stops => Stop,
+        /// [`Fault::graceful_stop`].
+        graceful_stops => GracefulStop,
         /// [`Fault::crash_loop`].
         crash_loops => CrashLoop,
         /// [`Fault::rolling_restart`].
@@ -75,7 +75,7 @@ impl Faults {
         /// [`Fault::bandwidth`].
         bandwidth => Bandwidth,
         /// [`Fault::packet_loss`].
-        packet_loss => Loss,
+        packet_loss => PacketLoss,
         /// [`Fault::duplication`].
         duplication => Duplication,
         /// [`Fault::reordering`].
@@ -93,20 +93,20 @@ impl Faults {
         /// [`Fault::io_errors`].
         io_errors => IoErrors,
         /// [`Fault::full_disk`].
-        full_disk => FullDisk,
+        full_disks => FullDisk,
         /// [`Fault::short_writes`].
         short_writes => ShortWrites,
         /// [`Fault::failed_syncs`].
         failed_syncs => FailedSyncs,
         /// [`Fault::slow_disk`].
-        slow_disk => SlowDisk,
+        slow_disks => SlowDisk,
         /// [`Fault::bit_rot`].
         bit_rot => BitRot,
         /// [`Fault::misdirected_writes`].
         misdirected_writes => MisdirectedWrites,
     }
 
-    /// [`Fault::restart_as`] one of `versions`, which leaves the cluster mixed.
+    /// [`Fault::version_change`] one of `versions`, which leaves the cluster mixed.
     pub fn version_changes(self, versions: impl IntoIterator<Item: Into<String>>) -> Self {
         self.with(Family::Version(
             versions.into_iter().map(Into::into).collect(),
@@ -183,7 +183,7 @@ impl Faults {
             let samples = match family {
                 Family::Version(versions) => versions
                     .iter()
-                    .map(|version| Fault::restart_as(&self.target, version))
+                    .map(|version| Fault::version_change(&self.target, version))
                     .collect(),
                 _ => vec![family.draw(
                     &mut Dice::new(0, 0),

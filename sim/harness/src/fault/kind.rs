@@ -70,7 +70,7 @@ pub(super) enum Kind {
     PowerLoss,
     Wipe,
     Pause,
-    Stop,
+    GracefulStop,
     Signal(i32),
     CrashLoop { times: u32, uptime: Span },
     RollingRestart { version: Option<String> },
@@ -88,7 +88,7 @@ pub(super) enum Kind {
     Ring,
     Latency { least: Span, most: Span },
     Bandwidth { bytes_per_second: u64 },
-    Loss(Chance),
+    PacketLoss(Chance),
     Duplication(Chance),
     Reordering(Chance),
     Corruption(Chance),
@@ -116,7 +116,7 @@ impl Kind {
             Self::PowerLoss => "power-loss",
             Self::Wipe => "wipe",
             Self::Pause => "pause",
-            Self::Stop => "graceful-stop",
+            Self::GracefulStop => "graceful-stop",
             Self::Signal(_) => "signal",
             Self::CrashLoop { .. } => "crash-loop",
             Self::RollingRestart { version: None } => "rolling-restart",
@@ -132,7 +132,7 @@ impl Kind {
             | Self::Ring => "partition",
             Self::Latency { .. } => "latency",
             Self::Bandwidth { .. } => "bandwidth",
-            Self::Loss(_) => "packet-loss",
+            Self::PacketLoss(_) => "packet-loss",
             Self::Duplication(_) => "duplication",
             Self::Reordering(_) => "reordering",
             Self::Corruption(_) => "corruption",
@@ -155,7 +155,7 @@ impl Kind {
         use Kind::*;
         matches!(
             self,
-            Loss(_)
+            PacketLoss(_)
                 | Duplication(_)
                 | Reordering(_)
                 | Corruption(_)
@@ -193,7 +193,7 @@ impl Kind {
             )
             || matches!(
                 self,
-                Loss(_) | Duplication(_) | Reordering(_) | Corruption(_)
+                PacketLoss(_) | Duplication(_) | Reordering(_) | Corruption(_)
             )
     }
 
@@ -201,7 +201,12 @@ impl Kind {
         use Kind::*;
         matches!(
             self,
-            Kill | PowerLoss | Wipe | Pause | Stop | CrashLoop { .. } | RollingRestart { .. }
+            Kill | PowerLoss
+                | Wipe
+                | Pause
+                | GracefulStop
+                | CrashLoop { .. }
+                | RollingRestart { .. }
         )
     }
 
@@ -258,7 +263,7 @@ impl Kind {
             Self::PowerLoss => write!(f, "cut the power of {who}"),
             Self::Wipe => write!(f, "cut the power of {who} and wipe the disk"),
             Self::Pause => write!(f, "pause {who}"),
-            Self::Stop => write!(f, "stop {who} with SIGTERM"),
+            Self::GracefulStop => write!(f, "stop {who} with SIGTERM"),
             Self::Signal(number) => write!(f, "send signal {number} to {who}"),
             Self::CrashLoop { times, uptime } => {
                 write!(f, "kill {who} {times} times, within {uptime} of each start")
@@ -286,7 +291,7 @@ impl Kind {
             Self::Bandwidth { bytes_per_second } => {
                 write!(f, "limit {who} to {bytes_per_second} bytes a second")
             }
-            Self::Loss(chance) => write!(f, "lose {chance} of the packets of {who}"),
+            Self::PacketLoss(chance) => write!(f, "lose {chance} of the packets of {who}"),
             Self::Duplication(chance) => write!(f, "duplicate {chance} of the packets of {who}"),
             Self::Reordering(chance) => write!(f, "reorder {chance} of the packets of {who}"),
             Self::Corruption(chance) => write!(f, "corrupt {chance} of the packets of {who}"),

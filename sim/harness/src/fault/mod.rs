@@ -33,6 +33,8 @@ use target::Target;
 ///
 /// A fault goes on until it is healed, or for as long as [`lasting`](Self::lasting) says. A node
 /// that a fault took down starts again then.
+///
+/// It serializes as a repro holds it. That form is for repros alone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[must_use = "a fault does nothing until it is injected"]
@@ -145,7 +147,7 @@ impl Fault {
         /// `SIGSTOP`. Clocks and sockets go on.
         pause => Pause,
         /// `SIGTERM`, and `SIGKILL` if the program has not ended in 30 seconds.
-        stop => Stop,
+        graceful_stop => GracefulStop,
     }
 
     /// Sends a signal, by its Linux number. One that is not caught kills the program, which starts
@@ -165,13 +167,13 @@ impl Fault {
         )
     }
 
-    /// [Stops](Self::stop) and starts one node after another, waiting for each to be ready.
+    /// [Stops](Self::graceful_stop) and starts one node after another, waiting for each to be ready.
     pub fn rolling_restart(target: impl Into<Target>) -> Self {
         Self::new(Kind::RollingRestart { version: None }, target)
     }
 
     /// A rolling restart into another [`version`](crate::Builder::version), on the same disk.
-    pub fn restart_as(target: impl Into<Target>, version: impl Into<String>) -> Self {
+    pub fn version_change(target: impl Into<Target>, version: impl Into<String>) -> Self {
         Self::new(
             Kind::RollingRestart {
                 version: Some(version.into()),
@@ -222,7 +224,7 @@ impl Fault {
 
     with_a_probability! {
         /// Loses packets. TCP sends them again, so it sees delay and at worst a timeout.
-        packet_loss => Loss,
+        packet_loss => PacketLoss,
         /// Delivers datagrams twice.
         duplication => Duplication,
         /// Holds packets back so that later ones pass them.

@@ -98,7 +98,7 @@ fn faults(kind: &Kind, nodes: &[NodeId], others: &[NodeId]) -> Vec<NetFault> {
                 bytes_per_second,
             })
         }
-        Kind::Loss(chance) => on(around(nodes), &|links| NetFault::Loss {
+        Kind::PacketLoss(chance) => on(around(nodes), &|links| NetFault::Loss {
             links,
             rate: chance.ratio(),
         }),

@@ -47,7 +47,7 @@ async fn begin_on(sim: &Sim, injection: &Injection, machine: Rc<Machine>) -> Und
     match injection.fault.kind {
         Kind::Kill => Box::new(kill(sim, id, &machine)),
         Kind::PowerLoss | Kind::Wipe => Box::new(cut_power(sim, injection, &machine)),
-        Kind::Stop => Box::new(stop(sim, id, &machine).await),
+        Kind::GracefulStop => Box::new(stop(sim, id, &machine).await),
         Kind::Pause => until_healed(&|kernel| kernel.pause(id, node), Kernel::resume),
         Kind::ClockAhead(by) => jump(by.0.as_nanos() as i128),
         Kind::ClockBehind(by) => jump(-(by.0.as_nanos() as i128)),

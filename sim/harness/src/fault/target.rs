@@ -34,8 +34,7 @@ pub(crate) struct Role {
 }
 
 impl Target {
-    /// Whoever has that [role](Cluster::role) when the fault is due.
-    pub fn role(name: impl Into<String>) -> Self {
+    pub(crate) fn role(name: impl Into<String>) -> Self {
         Self(Aim::Role(name.into()))
     }
 

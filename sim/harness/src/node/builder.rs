@@ -80,6 +80,13 @@ pub struct Builder<T> {
     makes: PhantomData<T>,
 }
 
+impl<T> std::fmt::Debug for Builder<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut builder = f.debug_struct("Builder");
+        builder.field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
 impl Sim {
     /// Begins to describe one node.
     pub fn node(&self, name: impl Into<String>) -> Builder<Node> {
@@ -128,7 +135,7 @@ impl<T> Builder<T> {
         })))
     }
 
-    /// Names the next entry point, for [`Fault::restart_as`](crate::Fault::restart_as). Nodes
+    /// Names the next entry point, for [`Fault::version_change`](crate::Fault::version_change). Nodes
     /// begin with the first that was given.
     pub fn version(self, name: impl Into<String>) -> Self {
         Self {
@@ -173,7 +180,7 @@ impl<T> Builder<T> {
 
     /// Copies a file or folder of the host to the same path on each node's disk. A relative path
     /// starts at the package's folder on the host, and at the root on the node.
-    pub fn host_path(mut self, path: impl Into<PathBuf>) -> Self {
+    pub fn copy_from_host(mut self, path: impl Into<PathBuf>) -> Self {
         self.spec.host_paths.push(path.into());
         self
     }

@@ -75,8 +75,8 @@ impl Sim {
             .collect())
     }
 
-    /// Like [`Builder::host_path`](crate::Builder::host_path), for the test's own node.
-    pub fn host_path(&self, path: impl AsRef<Path>) -> Result {
+    /// Like [`Builder::copy_from_host`](crate::Builder::copy_from_host), for the test's own node.
+    pub fn copy_from_host(&self, path: impl AsRef<Path>) -> Result {
         self.copy_host_path(NodeId::TEST, path.as_ref())
     }
 

@@ -3,6 +3,7 @@
 use super::evidence::Evidence;
 use crate::{Error, Sim};
 
+// Sweep folders name a waiver by its `Debug` form, which therefore cannot change.
 /// A reason for a claim to be inconclusive. Its message spells out the value to
 /// [`waive`](Sim::waive).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -91,7 +91,10 @@ where
             .note_examined("comparison", 0, "pairs of answers");
         let take = async move |_: &mut (), step: Step<S::Value>| -> Result<Outcome<Answer>> {
             let Step::Do(op) = step else {
-                sim.inject(Fault::stop([old, new])).await?.heal().await;
+                sim.inject(Fault::graceful_stop([old, new]))
+                    .await?
+                    .heal()
+                    .await;
                 let ready = sim.wait_until_ready([old, new]).await;
                 ready.map_err(|error| sim.fail_with(error))?;
                 return Ok(Outcome::Ok(Answer("ready".into())));

@@ -37,7 +37,8 @@ impl<Op, Ret> History<Op, Ret> {
     /// Runs a checker that needs no final state, or a tuple of them. A violation fails the run
     /// even if the error is dropped.
     ///
-    /// A checker of final states is refused. It goes to [`Settled::check`](crate::Settled::check).
+    /// A checker of final states does not compile here, or else cannot decide. It goes to
+    /// [`Settled::check`](crate::Settled::check).
     ///
     /// ```compile_fail,E0277
     /// # fn claim(history: seedbed::History<u64, ()>) {

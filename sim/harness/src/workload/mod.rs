@@ -34,12 +34,19 @@ use history::History;
 /// sim.workload(0..9u8).run(call).await;
 /// # }
 /// ```
-pub trait IntoOutcome {
+pub trait IntoOutcome: sealed::Sealed {
     /// What an acknowledged operation returns.
     type Ret;
 
     #[doc(hidden)]
     fn into_outcome(self) -> Result<Outcome<Self::Ret>>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<R> Sealed for super::Outcome<R> {}
+    impl<R, E> Sealed for Result<super::Outcome<R>, E> {}
 }
 
 impl<R> IntoOutcome for Outcome<R> {

@@ -59,7 +59,7 @@ async fn a_batch_is_saved_at_shutdown(trial: Trial) -> Result {
     };
     let builder = trial.sim.node("store").task(program);
     let node = builder.on_exit(Policy::Allow).start().await?;
-    trial.strike(Fault::stop(node)).await?;
+    trial.strike(Fault::graceful_stop(node)).await?;
     sleep(20 * SECOND).await;
     promise(
         trial.sim.read_file(node, "batch").is_ok(),
@@ -152,7 +152,7 @@ async fn a_version_reads_what_it_finds(trial: Trial, path: &[&str]) -> Result {
     let node = builder.start().await?;
     for version in path {
         sleep(SECOND).await;
-        trial.strike(Fault::restart_as(node, *version)).await?;
+        trial.strike(Fault::version_change(node, *version)).await?;
     }
     sleep(SECOND).await;
     promise(
