@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
@@ -36,19 +36,6 @@ fn cpu_seconds() -> Result<f64> {
 
 /// The most memory that this program has had resident. `getrusage` would count its parent's too.
 pub fn peak_bytes() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let mut words = status
-        .split_whitespace()
-        .skip_while(|word| *word != "VmHWM:");
-    Ok(words.nth(1).unwrap_or_default().parse::<f64>()? * 1024.0)
-}
-
-pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
-    let mut figures: Vec<f64> = figures.collect();
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
-}
-
-pub fn rounded(figure: f64, places: i32) -> f64 {
-    (figure * 10_f64.powi(places)).round() / 10_f64.powi(places)
+    let status = procfs::process::Process::myself()?.status()?;
+    Ok(status.vmhwm.context("Linux gave no peak")? as f64 * 1024.0)
 }

@@ -102,7 +102,7 @@ fn end_with_stale_read(file: &mut NamedTempFile, value: u8) -> Result<()> {
     Ok(())
 }
 
-pub fn registers(print: fn(Value)) -> Result<()> {
+pub fn registers() -> Result<()> {
     // Among unknown writes, only a value that none of them has is surely stale.
     let variants = [
         ("", 0.02, None),
@@ -122,7 +122,7 @@ pub fn registers(print: fn(Value)) -> Result<()> {
     Ok(())
 }
 
-pub fn lists(print: fn(Value)) -> Result<()> {
+pub fn lists() -> Result<()> {
     let measured = |transactions| {
         measure(
             "list-append",

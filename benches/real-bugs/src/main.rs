@@ -17,16 +17,11 @@ const BUGS: [(&str, &str); 3] = [
 ];
 
 fn main() -> Result<()> {
-    let as_json = match std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        [] => false,
-        [ref flag] if flag == "--json" => true,
-        _ => bail!("usage: benches/run real-bugs [--json]"),
-    };
     let (buggy, fixed) = (build("buggy")?, build("fixed")?);
     for (name, symptom) in BUGS {
         let before = judge(&buggy, name, MOST_SEEDS)?;
         let after = judge(&fixed, name, LEAST_FIXED_SEEDS.max(2 * before.runs))?;
-        if !as_json {
+        if !rows::as_json() {
             println!("{}\n{}", before.verdict, after.verdict);
         }
         let row = json!({
@@ -36,7 +31,7 @@ fn main() -> Result<()> {
             "fixed_passes": after.passed,
             "fixed_runs": after.runs,
         });
-        println!("{row}");
+        rows::print(row);
     }
     Ok(())
 }

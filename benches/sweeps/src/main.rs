@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use procfs::process::Process;
+use rows::{print, rounded};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -19,12 +21,6 @@ struct Measured {
 }
 
 fn main() -> Result<()> {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    let print: fn(Value) = match &args[..] {
-        [] => |row| println!("{row:#}"),
-        [flag] if flag == "--json" => |row| println!("{row}"),
-        _ => bail!("usage: benches/run sweeps [--json]"),
-    };
     let work = TempDir::new()?;
     let bundle = bundle(work.path())?;
 
@@ -41,7 +37,7 @@ fn main() -> Result<()> {
     print(json!({
         "name": "two-workers",
         "runs_per_second": [one.round(), two.round()],
-        "ratio": (two / one * 100.0).round() / 100.0,
+        "ratio": rounded(two / one, 2),
     }));
 
     for runs in [10_000, 1_000_000] {
@@ -102,16 +98,13 @@ fn sweep(bundle: &Path, claim: &str, seeds: u64, jobs: u32) -> Result<Measured> 
 
 /// Resident memory that no file backs.
 fn heap_kib(process: u32) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let line = status.lines().find(|line| line.starts_with("RssAnon:"));
-    let number = line.and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
-    number.unwrap_or(0)
+    let status = Process::new(process.cast_signed()).and_then(|process| process.status());
+    status.ok().and_then(|status| status.rssanon).unwrap_or(0)
 }
 
 fn children(process: u32) -> Vec<u32> {
-    let threads = std::fs::read_dir(format!("/proc/{process}/task"));
+    let threads = Process::new(process.cast_signed()).and_then(|process| process.tasks());
     let threads = threads.into_iter().flatten().flatten();
-    let lists = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children")));
-    let all = lists.collect::<Vec<_>>().join(" ");
-    all.split_whitespace().flat_map(str::parse).collect()
+    let lists = threads.flat_map(|thread| thread.children());
+    lists.flatten().collect()
 }

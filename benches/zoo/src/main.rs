@@ -8,6 +8,7 @@ mod systems;
 mod trial;
 
 use anyhow::{Result, ensure};
+use rows::median;
 use serde::Serialize;
 
 use bugs::{Planted, SYSTEMS, System};
@@ -53,13 +54,6 @@ fn unless_skipped<T>(part: &str, measure: impl FnOnce() -> Result<T>) -> Result<
         .transpose()
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).map_or(f64::NAN, |upper| {
-        (values[(values.len() - 1) / 2] + upper) / 2.0
-    })
-}
-
 fn from_each_start(
     bug: &Planted,
     way: Way,
@@ -90,8 +84,7 @@ fn median_runs(findings: &[(trial::Finding, f64)]) -> f64 {
     median(
         findings
             .iter()
-            .map(|(finding, _)| finding.runs as f64)
-            .collect(),
+            .map(|(finding, _)| finding.runs as f64),
     )
 }
 
@@ -173,7 +166,7 @@ fn measure(bug: &Planted, false_alarms: Option<u64>) -> Result<Row> {
 
 fn print(row: &Row, is_first: bool) -> Result<()> {
     let json = serde_json::to_value(row)?;
-    if std::env::args().any(|argument| argument == "--json") {
+    if rows::as_json() {
         println!("{json}");
         return Ok(());
     }

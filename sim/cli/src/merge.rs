@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use seedbed::__sweep::Start;
 
 use crate::folder::state::{Outcome, Part, Scope, State, Swept, Tally};
 use crate::folder::{self, Folder, REPORT};
@@ -109,7 +110,7 @@ impl<'a> Gathered<'a> {
                     std::mem::swap(known, &mut part);
                     *known_origin = origin;
                 }
-                keep_findings(&mut known.tally, &part.tally);
+                keep_findings(known, &part);
                 return Ok(false);
             }
             let is_search = |part: &Part| matches!(part.scope, Scope::Exhaustive { .. });
@@ -133,15 +134,31 @@ impl<'a> Gathered<'a> {
     }
 }
 
-/// Two copies of a shard ran the same seeds, so a failure that only one of them met is flaky.
-fn keep_findings(kept: &mut Tally, dropped: &Tally) {
-    let mut found = dropped.uncounted();
-    found.has_lost_cases = false;
-    found.groups.retain(|group| !kept.has(&group.symptom.cause));
+/// Two copies of a shard have the same seeds, so where they disagree the claim is flaky.
+fn keep_findings(kept: &mut Part, dropped: &Part) {
+    let mut found = dropped.tally.uncounted();
+    found
+        .groups
+        .retain(|group| !kept.tally.has(&group.symptom.cause));
     for group in &mut found.groups {
-        let message = &group.symptom.message;
-        let words = format!("only one of two copies of a shard met this:\n{message}");
-        group.outcome = Outcome::Flaky(words);
+        group.outcome = Outcome::Pending;
     }
-    kept.add(&found);
+    for more in [flaky(kept, dropped), flaky(dropped, kept), found] {
+        kept.tally.add(&more);
+    }
+}
+
+/// The failures of `one` that did not repeat, there or in `other`.
+fn flaky(one: &Part, other: &Part) -> Tally {
+    let mut found = one.tally.uncounted();
+    found.groups.retain_mut(|group| {
+        let was_run = matches!(group.start, Start::Seed(seed) if other.done.contains(&seed));
+        if (was_run || other.is_finished) && !other.tally.has(&group.symptom.cause) {
+            let message = &group.symptom.message;
+            let words = format!("only one of two copies of a shard met this:\n{message}");
+            group.outcome = Outcome::Flaky(words);
+        }
+        matches!(group.outcome, Outcome::Flaky(_))
+    });
+    found
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-pub use seedbed::__sweep::count;
+pub use seedbed::__sweep::{count, quoted};
 use serde::Serialize;
 use serde_json::json;
 
@@ -62,10 +62,4 @@ pub fn printable(text: &str) -> String {
         }
     }
     plain
-}
-
-/// A command for a person to paste into a shell.
-pub fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let quoter = shlex::Quoter::new().allow_nul(true);
-    quoter.join(words).expect("every byte is allowed")
 }

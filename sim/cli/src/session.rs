@@ -110,18 +110,28 @@ impl Session {
             branches: draws,
             cores: self.cores,
         };
-        self.inquire(inquiry).or_else(|error| {
-            let lost: Lost = error.downcast()?;
-            Ok(self.ending(Verdict::Failed, &lost.to_string()))
-        })
+        let seen = match without.is_empty().then(|| self.watch()) {
+            None => None,
+            Some(Ok(seen)) => seen,
+            Some(Err(error)) => return self.lost(error, Verdict::Failed, ""),
+        };
+        let (verdict, own) = match &seen {
+            Some(seen) => (Verdict::Failed, format!("{}\n", seen.message)),
+            None => (Verdict::Inconclusive, String::new()),
+        };
+        let opening = own + "another run, which was tried on the way, ended in ";
+        self.inquire(inquiry, seen)
+            .or_else(|error| self.lost(error, verdict, &opening))
     }
 
-    fn inquire(&mut self, inquiry: Inquiry) -> Result<Replayed> {
+    fn lost(&self, error: anyhow::Error, verdict: Verdict, opening: &str) -> Result<Replayed> {
+        let lost: Lost = error.downcast()?;
+        Ok(self.ending(verdict, &format!("{opening}{lost}")))
+    }
+
+    /// `seen` is how the run failed by itself.
+    fn inquire(&mut self, inquiry: Inquiry, mut seen: Option<Symptom>) -> Result<Replayed> {
         let (is_whole, minimizes) = (inquiry.without.is_empty(), inquiry.minimize_for.is_some());
-        let mut seen = None;
-        if is_whole {
-            seen = self.watch()?;
-        }
         if let Some(flaky) = seen.take_if(|seen| seen.cause.violation == FLAKY) {
             return Ok(self.ending(Verdict::Flaky, &flaky.message));
         }

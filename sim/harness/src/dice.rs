@@ -7,10 +7,24 @@ use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 pub(crate) struct Dice(ChaCha8Rng);
 
+/// Uses of one seed that must not share their draws.
+pub(crate) enum Stream {
+    Operations,
+    Faults,
+    Guidance,
+    Haste,
+    Excerpts,
+}
+
 impl Dice {
-    pub(crate) fn new(seed: u64, stream: u64) -> Self {
+    /// For an example of a kind of fault, which is the same in every run.
+    pub(crate) fn sample() -> Self {
+        Self::new(0, Stream::Operations)
+    }
+
+    pub(crate) fn new(seed: u64, stream: Stream) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        rng.set_stream(stream);
+        rng.set_stream(stream as u64);
         Self(rng)
     }
 
@@ -67,7 +81,7 @@ mod tests {
 
     #[test]
     fn scaled_draws_stay_in_range_and_reach_both_ends() {
-        let mut dice = Dice::new(0, 0);
+        let mut dice = Dice::sample();
         for (least, most) in [(1, 1), (1, 9), (5, 40), (7, 8)] {
             let drawn: Vec<_> = (0..2000).map(|_| dice.scaled(least, most)).collect();
             assert_eq!(

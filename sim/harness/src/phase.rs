@@ -7,7 +7,7 @@ use std::time::Duration;
 use seedbed_kernel::{JoinTask, NodeId, Origin, Purpose, spawn_urgent, with};
 use tokio::sync::oneshot;
 
-use crate::dice::Dice;
+use crate::dice::{Dice, Stream};
 use crate::fault::generate::Enabled;
 use crate::fault::inject::Injection;
 use crate::fault::place::Placer;
@@ -109,8 +109,9 @@ impl Sim {
         let mut draw = |seed, pinned: Option<Phase>| -> Result<Phase> {
             let (pinned_operations, pinned_faults) =
                 pinned.map(|phase| (phase.operations, phase.faults)).unzip();
-            let operations = operations(&mut Dice::new(seed, 0), pinned_operations)?;
-            let dice = &mut Dice::new(seed, 1);
+            let operations =
+                operations(&mut Dice::new(seed, Stream::Operations), pinned_operations)?;
+            let dice = &mut Dice::new(seed, Stream::Faults);
             let pinned_faults = pinned_faults.filter(|_| !job.redraws_faults);
             let faults =
                 pinned_faults.unwrap_or_else(|| match faults.filter(|_| job.plan.case.is_none()) {
@@ -127,7 +128,8 @@ impl Sim {
             (pinned, job.fresh_from, job.plan.branches.last())
         {
             let (after, mut fresh) = (from - now, draw(branch.seed, None)?);
-            let gap = Dice::new(branch.seed, 3).short(Duration::from_millis(1), duration / 32);
+            let gap = Dice::new(branch.seed, Stream::Haste)
+                .short(Duration::from_millis(1), duration / 32);
             fresh.hasten_faults(after, gap);
             phase.continue_as(after, fresh);
         }

@@ -96,6 +96,10 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
             .filter_map(|id| sim.machine(*id))
             .filter(|machine| !machine.removed.get());
         let nodes: Vec<Node> = machines.map(|machine| machine.node).collect();
+        if nodes.is_empty() {
+            let words = format!("cannot quiesce: {} has no node to read", self.target);
+            return Err(Error::misuse(words));
+        }
         sim.heal_all().await;
         let _calm = sim.calm();
         let deadline = sim.elapsed().saturating_add(self.timeout);

@@ -253,3 +253,28 @@ fn a_repro_whose_places_have_moved_has_its_bounds_searched_again() {
     let words = ["INCONCLUSIVE", "no longer has its workloads or choices"];
     assert_says(replay_as("emptied", emptied()), &words);
 }
+
+#[test]
+fn every_version_and_both_ways_of_a_clock_are_tried() {
+    async fn on_an_idle_node(sim: &Sim, kinds: fn(Faults) -> Faults) -> Result {
+        let idle = async |_| std::future::pending::<()>().await;
+        let node = sim.node("node").task(idle).version("2").task(idle);
+        let node = node.version("3").task(idle).start().await?;
+        sim.waive(
+            seedbed::Doubt::NeverLanded("clock-jump"),
+            "no clock is read",
+        );
+        sim.run_faults(kinds(Faults::on(node)), SECOND).await
+    }
+    #[seedbed::claim]
+    async fn versions(sim: Sim) -> Result {
+        on_an_idle_node(&sim, |faults| faults.version_changes(["2", "3"])).await
+    }
+    #[seedbed::claim]
+    async fn clocks(sim: Sim) -> Result {
+        on_an_idle_node(&sim, Faults::clock_jumps).await
+    }
+    // None; or either of two, at the beginning or the end.
+    assert_cases(versions(), Exhaustive::new(), 5);
+    assert_cases(clocks(), Exhaustive::new(), 5);
+}

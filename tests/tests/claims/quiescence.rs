@@ -243,3 +243,17 @@ fn a_node_that_answers_only_after_the_deadline() {
         &["not-settled", "had not all answered"],
     );
 }
+
+#[test]
+fn no_node_to_read() {
+    #[seedbed::claim]
+    async fn hollow(sim: Sim) -> Result {
+        let settling = sim.quiesce(seedbed::Target::clients(), async |_| Result::<()>::Ok(()));
+        settling.await.map(drop)
+    }
+    assert_verdict(
+        hollow(),
+        Status::Failed,
+        &["no node to read", "with the test"],
+    );
+}

@@ -145,3 +145,40 @@ fn a_damaged_repro_is_named_with_the_cause() {
         );
     }
 }
+
+#[test]
+fn a_repro_of_the_expected_violation_does_not_hide_the_next() {
+    #[seedbed::claim]
+    async fn two_bugs(sim: Sim) -> Result {
+        Err(seedbed::Error::violation(
+            sim.setting("bug", ["known", "new"]),
+            "",
+        ))
+    }
+    let folder = TempDir::new().unwrap();
+    for bug in ["known", "new"] {
+        let mut repro = after_the_fix();
+        repro["claim"] = json!("claims::repros::two_bugs");
+        repro["plan"] = json!({"seed": 0, "settings": {"bug": format!("{bug:?}")}});
+        std::fs::write(folder.path().join(format!("{bug}.json")), repro.to_string()).unwrap();
+    }
+    let verdict = two_bugs().expect("known").regressions(folder.path()).run();
+    assert_eq!(verdict.violations(), ["new"]);
+    assert_eq!(verdict.status(), Status::Failed);
+}
+
+#[test]
+fn steps_that_never_land_in_one_run_together_are_inconclusive() {
+    #[seedbed::claim]
+    async fn one_or_the_other(sim: Sim) {
+        let _ = match sim.setting("way", [true, false]) {
+            true => seedbed_probe::buggify!("the one way"),
+            false => seedbed_probe::buggify!("the other way"),
+        };
+    }
+    let mut repro = after_the_fix();
+    repro["claim"] = json!("claims::repros::one_or_the_other");
+    repro["plan"] = json!({"seed": 0, "buggified": {"the one way": [1], "the other way": [1]}});
+    let verdict = with_repro(one_or_the_other(), repro, Status::Inconclusive);
+    assert_says(verdict, &["never fired"]);
+}

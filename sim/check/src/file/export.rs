@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{self, BufWriter, Write};
 
+use heck::ToKebabCase;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -154,8 +155,8 @@ fn operation_fields(mut op: Json, mut result: Option<Json>) -> Fields {
         return vec![("f", json!("txn")), ("value", steps)];
     }
     let (f, mut value) = match (op.as_str(), variant(&op)) {
-        (Some(name), _) => (kebab_case(name), Json::Null),
-        (_, Some((name, content))) => (kebab_case(name), content.clone()),
+        (Some(name), _) => (function_name(name), Json::Null),
+        (_, Some((name, content))) => (function_name(name), content.clone()),
         _ => ("op".into(), op),
     };
     let mut key = None;
@@ -200,17 +201,12 @@ fn transaction(op: &Json, result: Option<&Json>) -> Option<Json> {
     results.is_none_or(|left| left.len() == 0).then_some(steps)
 }
 
-fn kebab_case(name: &str) -> String {
-    let mut kebab = String::new();
-    let mut after_lower = false;
-    for character in name.chars() {
-        if character.is_uppercase() && after_lower {
-            kebab.push('-');
-        }
-        after_lower = character.is_lowercase();
-        kebab.extend(character.to_lowercase());
+/// A variant's name in kebab case. An operation that is a string of its own stays as it is.
+fn function_name(name: &str) -> String {
+    match name.starts_with(char::is_uppercase) && name.chars().all(char::is_alphanumeric) {
+        true => name.to_kebab_case(),
+        false => name.into(),
     }
-    kebab
 }
 
 fn json_line(fields: &Fields) -> String {

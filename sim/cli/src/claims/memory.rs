@@ -1,20 +1,19 @@
-//! How much memory a worker's processes hold. Only Linux tells, so elsewhere it is nothing.
-
-use std::fs;
+//! How much memory a worker's processes hold.
 
 /// The resident bytes of the largest among a process and its descendants. Each run is one process.
+#[cfg(target_os = "linux")]
 pub fn largest_under(process: u32) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let own = status.lines().find_map(|line| {
-        let kibibytes = line.strip_prefix("VmRSS:")?.strip_suffix("kB")?;
-        Some(kibibytes.trim().parse::<u64>().ok()? << 10)
-    });
-    let threads = fs::read_dir(format!("/proc/{process}/task"));
-    let mut largest = own.unwrap_or(0);
-    for thread in threads.into_iter().flatten().flatten() {
-        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-        let children = children.split_whitespace().flat_map(str::parse);
-        largest = children.map(largest_under).fold(largest, u64::max);
-    }
-    largest
+    let Ok(process) = procfs::process::Process::new(process.cast_signed()) else {
+        return 0;
+    };
+    let own = process.statm().map_or(0, |pages| pages.resident) * procfs::page_size();
+    let threads = process.tasks().into_iter().flatten().flatten();
+    let children = threads.flat_map(|thread| thread.children()).flatten();
+    children.map(largest_under).fold(own, u64::max)
+}
+
+/// Only Linux tells.
+#[cfg(not(target_os = "linux"))]
+pub fn largest_under(_: u32) -> u64 {
+    0
 }

@@ -54,7 +54,7 @@ impl Limits {
         let timeout = humantime::format_duration(self.run_timeout).to_string();
         let memory = self.run_memory.to_string();
         let flags = ["--run-timeout", &timeout, "--run-memory", &memory];
-        crate::output::command(flags)
+        crate::output::quoted(flags)
     }
 
     pub fn jobs(&self) -> usize {

@@ -106,5 +106,5 @@ pub fn argument(path: &Path) -> String {
 
 pub fn replay_command(what: &[String], flags: &[String]) -> String {
     let rest = what.iter().chain(flags).map(String::as_str);
-    output::command(["cargo", "seedbed", "replay"].into_iter().chain(rest))
+    output::quoted(["cargo", "seedbed", "replay"].into_iter().chain(rest))
 }

@@ -129,43 +129,7 @@ impl Judged {
         let coverage = Coverage::of(claim, is_merged);
         let failures: Vec<Failure> = tally.groups.iter().map(Failure::of).collect();
         let expected = claim.profile.as_ref().and_then(|own| own.expected.clone());
-        let was_found = failures.iter().any(|failure| failure.is_expected);
-
-        let mut doubts = coverage.gaps.clone();
-        match &expected {
-            _ if tally.runs == 0 => doubts.push("nothing was run".into()),
-            Some(_) if was_found => {}
-            Some(name) => {
-                let left_out = coverage.own_search_left_out.iter();
-                let hint: String = left_out
-                    .map(|own| format!("; its own search is {own}"))
-                    .collect();
-                doubts.push(format!("the expected violation {name} was not found{hint}"));
-            }
-            // A run that fails ends early, and so lacks evidence for no fault of the test's.
-            None if failures.is_empty() => doubts.extend(tally.grounds.doubts()),
-            None => {}
-        }
-        // As in `cargo test`, a known bug may well fail in other ways too.
-        let is_forgiven = |failure: &Failure| {
-            let mut grave = ENDS_SEARCH.iter().chain(&[HANG, OUT_OF_MEMORY]);
-            failure.is_expected || was_found && grave.all(|name| *name != failure.violation)
-        };
-        let is_broken = failures
-            .iter()
-            .any(|one| !one.is_flaky && !is_forgiven(one));
-        let was_sought = coverage.is_whole && coverage.own_search_left_out.is_none();
-        let verdict = if is_broken {
-            Verdict::Failed
-        } else if failures.iter().any(|failure| failure.is_flaky) {
-            Verdict::Flaky
-        } else if expected.is_some() && !was_found && was_sought {
-            Verdict::Failed
-        } else if doubts.is_empty() {
-            Verdict::Passed
-        } else {
-            Verdict::Inconclusive
-        };
+        let (verdict, doubts) = weigh(&tally, &failures, &coverage, expected.as_deref());
         let evidence = tally.grounds.facts(tally.runs);
         let mut unverified = unverified(&evidence, expected.as_deref());
         // Other seeds are as good as its own, but no seeds stand in for another kind of search.
@@ -212,6 +176,53 @@ impl Judged {
         parts.push(rest.map_or(evidence, |(_, rest)| rest).into());
         parts.join("; ")
     }
+}
+
+/// The verdict, and what stands in the way of a pass apart from failures.
+fn weigh(
+    tally: &Tally,
+    failures: &[Failure],
+    coverage: &Coverage,
+    expected: Option<&str>,
+) -> (Verdict, Vec<String>) {
+    let was_found = failures.iter().any(|failure| failure.is_expected);
+
+    let mut doubts = coverage.gaps.clone();
+    match expected {
+        _ if tally.runs == 0 => doubts.push("nothing was run".into()),
+        Some(_) if was_found => {}
+        Some(name) => {
+            let left_out = coverage.own_search_left_out.iter();
+            let hint: String = left_out
+                .map(|own| format!("; its own search is {own}"))
+                .collect();
+            doubts.push(format!("the expected violation {name} was not found{hint}"));
+        }
+        // A run that fails ends early, and so lacks evidence for no fault of the test's.
+        None if failures.is_empty() => doubts.extend(tally.grounds.doubts()),
+        None => {}
+    }
+    // As in `cargo test`, a known bug may well fail in other ways too.
+    let is_forgiven = |failure: &Failure| {
+        let mut grave = ENDS_SEARCH.iter().chain(&[HANG, OUT_OF_MEMORY]);
+        failure.is_expected || was_found && grave.all(|name| *name != failure.violation)
+    };
+    let is_broken = failures
+        .iter()
+        .any(|one| !one.is_flaky && !is_forgiven(one));
+    let was_sought = coverage.is_whole && coverage.own_search_left_out.is_none();
+    let verdict = if is_broken {
+        Verdict::Failed
+    } else if failures.iter().any(|failure| failure.is_flaky) {
+        Verdict::Flaky
+    } else if expected.is_some() && !was_found && was_sought {
+        Verdict::Failed
+    } else if doubts.is_empty() {
+        Verdict::Passed
+    } else {
+        Verdict::Inconclusive
+    };
+    (verdict, doubts)
 }
 
 fn unverified(evidence: &Facts, expected: Option<&str>) -> Vec<String> {

@@ -58,7 +58,7 @@ impl<'a> Seat<'a> {
                 false => self.run(&start, false)?,
             };
             let further = ran.further.iter().flatten().zip(0..);
-            let further = further.filter(|(_, nth)| !case.is_empty() || nth % SLICES == slice);
+            let further = further.filter(|(_, nth)| !case.is_empty() || slice_of(*nth) == slice);
             cases.extend(further.map(|(departure, _)| [&case[..], &[*departure]].concat()));
             let one = Tally::of_run(start, ran, &self.profile);
             if one.failed_runs > 0 {
@@ -128,6 +128,11 @@ impl<'a> Seat<'a> {
             stopped => Err(stopped.into()),
         }
     }
+}
+
+/// Neighbouring departures go to distant slices, so that even a few spread over all the shards.
+fn slice_of(departure: u64) -> u64 {
+    departure.reverse_bits() >> (u64::BITS - SLICES.ilog2())
 }
 
 fn was_killed(failure: &Symptom) -> bool {

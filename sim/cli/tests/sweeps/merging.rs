@@ -46,20 +46,38 @@ fn a_repeated_shard_counts_once_and_a_missing_one_is_named() {
 }
 
 #[test]
-fn a_failure_in_either_copy_of_a_shard_is_kept() {
+fn two_copies_of_a_shard_that_disagree_are_flaky() {
     let desk = Desk::new();
-    for copy in ["bad", "good"] {
-        let line = format!("sweep two_causes --seeds 0..40 --out {copy}");
-        desk.run(&line).exits(1);
+    for copy in ["found", "other"] {
+        let line = format!("sweep known_bug_is_found --seeds 0..20 --out {copy}");
+        desk.run(&line).exits(0);
     }
-    desk.edit("good/state.json", |state| {
-        let tally = &mut state["claims"][0]["parts"][0]["tally"];
-        (tally["groups"], tally["runs"]) = (json!([]), json!(41));
-    });
-    desk.run("report good").exits(0);
-    for order in ["good bad", "bad good"] {
-        let merged = desk.run(&format!("merge {order} --out m")).exits(1);
-        merged.says("only one of two copies");
+    let state = desk.json("other/state.json");
+    type Edit = fn(&mut serde_json::Value);
+    let edits: [(Edit, _); 3] = [
+        (|part| part["tally"]["groups"] = json!([]), 1),
+        (
+            |part| part["tally"]["groups"][0]["outcome"] = json!({"flaky": "x"}),
+            1,
+        ),
+        // Stopped before it came to the failure.
+        (
+            |part| {
+                (part["done"], part["is_finished"]) = (json!([]), json!(false));
+                part["tally"]["groups"] = json!([]);
+            },
+            0,
+        ),
+    ];
+    for (edit, status) in edits {
+        desk.edit("other/state.json", |other| {
+            *other = state.clone();
+            edit(&mut other["claims"][0]["parts"][0]);
+        });
+        for order in ["found other", "other found"] {
+            let merged = desk.run(&format!("merge {order} --out m")).exits(status);
+            merged.says(["1 passed", "1 flaky"][status as usize]);
+        }
     }
 }
 

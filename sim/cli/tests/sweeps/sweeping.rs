@@ -153,6 +153,8 @@ fn an_exhaustive_sweep_runs_each_case_once_however_it_is_sharded() {
     for shard in 0..4 {
         let line = format!("sweep canary --exhaustive --shard {shard}/4 --out {shard}");
         assert!(!desk.run(&line).out.contains("all "));
+        let runs = desk.claim(&shard.to_string())["runs"].as_u64().unwrap();
+        assert!((24..=26).contains(&runs), "{runs}");
     }
     desk.run("merge 0 1 2 3 --out merged").exits(1);
     assert_eq!(desk.claim("merged"), desk.claim("whole"));

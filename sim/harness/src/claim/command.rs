@@ -4,8 +4,10 @@ use std::path::Path;
 
 use super::{Claim, variables};
 
-fn quote(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into)
+/// The words as a shell would split them again.
+pub fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter.join(words).expect("every byte is allowed")
 }
 
 pub(super) fn replay(claim: &Claim, repro: &Path) -> String {
@@ -13,7 +15,7 @@ pub(super) fn replay(claim: &Claim, repro: &Path) -> String {
     format!(
         "{}={} {}",
         variables::REPLAY,
-        quote(&repro.to_string_lossy()),
+        quoted([&*repro.to_string_lossy()]),
         cargo(claim)
     )
 }
@@ -64,5 +66,5 @@ fn cargo(claim: &Claim) -> String {
     };
     words.extend((!rest.is_empty()).then_some("--"));
     words.extend(rest.iter().map(String::as_str));
-    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+    quoted(words)
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::tally::Tally;
 use super::verdict::Verdict;
-use crate::dice::Dice;
+use crate::dice::{Dice, Stream};
 use crate::plan::{Branch, Plan, Point};
 use crate::probe::Sighting;
 use crate::run::Job;
@@ -81,8 +81,11 @@ impl Corpus {
 }
 
 pub(super) fn explore(tally: &mut Tally, first_seed: u64, runs: u64) -> Option<Verdict> {
-    let (runner, mut corpus, mut dice) =
-        (tally.runner, Corpus::default(), Dice::new(first_seed, 2));
+    let (runner, mut corpus, mut dice) = (
+        tally.runner,
+        Corpus::default(),
+        Dice::new(first_seed, Stream::Guidance),
+    );
     for first in (0..runs).step_by(BATCH as usize) {
         let job = |nth: u64| {
             let branch = (nth % 2 == 1).then(|| corpus.branch(&mut dice)).flatten();

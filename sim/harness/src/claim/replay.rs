@@ -42,20 +42,26 @@ pub(super) fn alone(runner: &Runner, path: &Path) -> Result<Verdict, String> {
 /// A note for each saved repro that no longer fails, or the verdict on the first that has one.
 pub(super) fn saved(runner: &Runner) -> Result<Result<Vec<String>, Verdict>, String> {
     let (repros, own) = (repro::saved(runner.claim)?, runner.claim.declared.name);
-    let note = |(path, repro): &(std::path::PathBuf, Repro)| {
+    let (mut notes, mut found) = (Vec::new(), None);
+    for (path, repro) in &repros {
         if repro.claim == own {
-            return Some(replay(runner, path, repro));
+            match replay(runner, path, repro) {
+                Ok(note) => notes.push(note),
+                // It showed the expected violation, and the next may still show another.
+                Err(verdict) if verdict.status() == Status::Passed => found = Some(verdict),
+                Err(verdict) => return Ok(Err(verdict)),
+            }
+        } else if is_orphan(repro, own) {
+            let (file, claim) = (path.display(), &repro.claim);
+            notes.push(format!(
+                "{file} was NOT replayed: there is no claim {claim} here"
+            ));
         }
-        let words = || {
-            format!(
-                "{} was NOT replayed: there is no claim {} here",
-                path.display(),
-                repro.claim
-            )
-        };
-        is_orphan(repro, own).then(|| Ok(words()))
-    };
-    Ok(repros.iter().filter_map(note).collect())
+    }
+    Ok(match found {
+        Some(verdict) => Err(verdict.with_notes(notes)),
+        None => Ok(notes),
+    })
 }
 
 /// Whether its claim was in this crate, and has been renamed or removed.
@@ -86,9 +92,9 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
     if first.failure.is_none() && repro.plan.case.is_some() {
         return search_again(runner, path, &repro.plan);
     }
-    let evidence = under_other_schedules(runner, &repro.plan, first)
+    let Held { evidence, missed } = under_other_schedules(runner, &repro.plan, first)
         .map_err(|failed| still_fails(runner, path, &failed, &how))?;
-    let doubts = [evidence.flaws(), missed_steps(&repro.plan, &evidence)].concat();
+    let doubts = [evidence.flaws(), missed].concat();
     if same_build && repro.trace.is_some() && !is_exact || !doubts.is_empty() {
         let words = format!("{how}, and it did not fail; trace={trace}");
         let remedy = "Update the file, or delete it if it no longer applies.".to_owned();
@@ -102,26 +108,45 @@ fn replay(runner: &Runner, path: &Path, repro: &Repro) -> Result<String, Verdict
     ))
 }
 
-/// The evidence of `first` and of further schedules of its plan, or the first run that fails.
+/// Runs of one plan that all held.
+pub(super) struct Held {
+    pub(super) evidence: Evidence,
+    /// The pinned steps that even the fullest run never came to.
+    pub(super) missed: Vec<String>,
+}
+
+impl Held {
+    pub(super) fn of(plan: &Plan, run: RunReport) -> Result<Self, Box<RunReport>> {
+        match run.failure {
+            Some(_) => Err(run.into()),
+            None => Ok(Self {
+                missed: missed_steps(plan, &run),
+                evidence: run.evidence,
+            }),
+        }
+    }
+}
+
+/// Adds further schedules of its plan to `first`, unless one run fails.
 /// An edit or a rebuild moves the schedule, so one run that holds would show little.
 pub(super) fn under_other_schedules(
     runner: &Runner,
     plan: &Plan,
     first: RunReport,
-) -> Result<Evidence, Box<RunReport>> {
-    if first.failure.is_some() {
-        return Err(first.into());
-    }
-    let mut evidence = first.evidence;
+) -> Result<Held, Box<RunReport>> {
+    let mut all = Held::of(plan, first)?;
     let others = (1..SCHEDULES).map(|nth| runner.quiet(plan.rescheduled(nth)));
-    let failed = runner.each(others, |_, report| {
-        evidence.add(&report.evidence);
-        match report.failure {
-            Some(_) => ControlFlow::Break(report.into()),
-            None => ControlFlow::Continue(()),
+    let failed = runner.each(others, |_, report| match Held::of(plan, report) {
+        Err(failed) => ControlFlow::Break(failed),
+        Ok(one) => {
+            all.evidence.add(&one.evidence);
+            if one.missed.len() < all.missed.len() {
+                all.missed = one.missed;
+            }
+            ControlFlow::Continue(())
         }
     });
-    failed.map_or(Ok(evidence), Err)
+    failed.map_or(Ok(all), Err)
 }
 
 /// A case names its places by number, and those move with the program. So all cases are tried.
@@ -152,14 +177,14 @@ fn search_again(runner: &Runner, path: &Path, plan: &Plan) -> Result<String, Ver
     Ok(format!("{note}: all cases held; {evidence}"))
 }
 
-/// What the plan pins, and its runs never came to.
-pub(super) fn missed_steps(plan: &Plan, evidence: &Evidence) -> Vec<String> {
-    let mut doubts = Vec::new();
+/// What the plan pins, and its run never came to.
+fn missed_steps(plan: &Plan, run: &RunReport) -> Vec<String> {
+    let (evidence, mut doubts) = (&run.evidence, Vec::new());
     if evidence.phases < plan.phases.len() {
         doubts.push("the claim no longer starts every workload that the repro pins".into());
     }
     for (place, timed) in plan.faults().enumerate() {
-        if !evidence.pinned_landed.contains(&place) {
+        if !run.pinned_landed.contains(&place) {
             doubts.push(format!("this fault never landed: {}", timed.fault));
         }
     }

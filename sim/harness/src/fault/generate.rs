@@ -186,7 +186,7 @@ impl Faults {
                     .map(|version| Fault::version_change(&self.target, version))
                     .collect(),
                 _ => vec![family.draw(
-                    &mut Dice::new(0, 0),
+                    &mut Dice::sample(),
                     self.target.clone(),
                     &nodes,
                     Duration::from_secs(1),

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::pin::pin;
 use std::rc::Rc;
@@ -103,7 +103,9 @@ impl Injections {
             .collect()
     }
 
-    pub(crate) fn tally(&self, evidence: &mut Evidence) {
+    /// Counts the faults that landed, and gives the places of the planned ones among them.
+    pub(crate) fn tally(&self, evidence: &mut Evidence) -> BTreeSet<usize> {
+        let mut places = BTreeSet::new();
         // A crash may have come while the list was borrowed.
         for one in self.all.try_borrow().iter().flat_map(|all| all.iter()) {
             let landed =
@@ -112,8 +114,9 @@ impl Injections {
                 .landed
                 .entry(one.fault.kind.name().into())
                 .or_default() += u64::from(landed);
-            evidence.pinned_landed.extend(one.place.filter(|_| landed));
+            places.extend(one.place.filter(|_| landed));
         }
+        places
     }
 
     /// The sorts of fault that have been in force, from `since` on.

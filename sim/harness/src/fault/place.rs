@@ -26,6 +26,7 @@ const MOMENTS: [Moment; 5] = [
     Moment::Send,
     Moment::Receive,
 ];
+const JUMP: Duration = Duration::from_secs(3600);
 const IN_ONE_STEP: &str =
     "crash points between a task's blocking file calls, which a process node would have";
 
@@ -65,7 +66,8 @@ impl Placer {
             for ((node, before), now) in nodes.iter().zip(&mut seen).zip(counts()) {
                 let [writes, syncs] = [0, 1].map(|place| now[place] - before[place]);
                 if writes > 0 && syncs > 0 {
-                    self.sim.0.evidence.borrow_mut().uncontrolled = Some(IN_ONE_STEP.into());
+                    let mut evidence = self.sim.0.evidence.borrow_mut();
+                    evidence.uncontrolled.insert(IN_ONE_STEP.into());
                 }
                 offered.extend((is_last || *before != now).then_some(*node));
                 *before = now;
@@ -81,7 +83,7 @@ impl Placer {
             let shapes = enabled
                 .families
                 .iter()
-                .map(|family| self.shape(family, *node));
+                .flat_map(|family| self.shapes(family, *node));
             faults.extend(shapes.filter(|fault| enabled.allows(sim, &fault.kind, &[node.id])));
         }
         let (mut left, before) = (&faults[..], self.placed.borrow().len());
@@ -97,20 +99,24 @@ impl Placer {
         self.placed.borrow().len() > before
     }
 
-    /// Each kind has one shape. One with a rate takes its next chance.
-    fn shape(&self, family: &Family, node: Node) -> Fault {
-        let fault = match family {
-            Family::Partition => Fault::isolate(node),
-            _ => family.draw(
-                &mut Dice::new(0, 0),
-                node.into(),
-                &self.enabled.nodes,
-                self.duration,
-            ),
-        };
-        Fault {
-            only: fault.kind.has_rate().then(|| vec![1]),
-            ..fault
+    /// One with a rate takes its next chance.
+    fn shapes(&self, family: &Family, node: Node) -> Vec<Fault> {
+        match family {
+            Family::Partition => vec![Fault::isolate(node)],
+            Family::Version(versions) => {
+                let change = |version| Fault::version_change(node, version);
+                versions.iter().map(change).collect()
+            }
+            Family::ClockJump => vec![
+                Fault::clock_ahead(node, JUMP),
+                Fault::clock_behind(node, JUMP),
+            ],
+            _ => {
+                let dice = &mut Dice::sample();
+                let fault = family.draw(dice, node.into(), &self.enabled.nodes, self.duration);
+                let only = fault.kind.has_rate().then(|| vec![1]);
+                vec![Fault { only, ..fault }]
+            }
         }
     }
 }

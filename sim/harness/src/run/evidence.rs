@@ -32,11 +32,9 @@ pub(crate) struct Evidence {
     pub(crate) histories_checked: u64,
     /// How many phases the run reached.
     pub(crate) phases: usize,
-    /// The places of the planned faults that landed.
-    pub(crate) pinned_landed: BTreeSet<usize>,
     /// Why a checker could not tell.
     pub(crate) undecided: Option<String>,
-    pub(crate) uncontrolled: Option<String>,
+    pub(crate) uncontrolled: BTreeSet<String>,
     /// For each probe that was reached, how often it was true.
     pub(crate) probes: BTreeMap<String, u64>,
     pub(crate) required: BTreeSet<String>,
@@ -79,7 +77,6 @@ impl Evidence {
         self.histories += other.histories;
         self.histories_checked += other.histories_checked;
         self.phases = self.phases.max(other.phases);
-        self.pinned_landed.extend(&other.pinned_landed);
         for (kind, count) in &other.landed {
             *self.landed.entry(kind.clone()).or_default() += count;
         }
@@ -97,9 +94,8 @@ impl Evidence {
         self.declared_work
             .extend(other.declared_work.iter().cloned());
         self.settled_on.extend(other.settled_on.iter().cloned());
-        let least = |a: &Option<String>, b: &Option<String>| a.iter().chain(b).min().cloned();
-        self.undecided = least(&self.undecided, &other.undecided);
-        self.uncontrolled = least(&self.uncontrolled, &other.uncontrolled);
+        self.undecided = self.undecided.iter().chain(&other.undecided).min().cloned();
+        self.uncontrolled.extend(other.uncontrolled.iter().cloned());
     }
 
     pub(crate) fn note_outcome<R>(&mut self, outcome: &Outcome<R>, met: Sorts) {
@@ -187,7 +183,7 @@ impl fmt::Display for Evidence {
         for (checker, (count, unit)) in &self.examined {
             write!(f, "; {checker} examined {count} {unit}")?;
         }
-        if let Some(what) = &self.uncontrolled {
+        for what in &self.uncontrolled {
             write!(f, "; not controlled: {what}")?;
         }
         if !self.settled_on.is_empty() {

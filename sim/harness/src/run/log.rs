@@ -12,7 +12,7 @@ use super::timeline::Timeline;
 const TAIL_LINES: usize = 12;
 /// With `RUST_LOG`, a run shows this many of its last lines.
 const ALL_LINES: usize = 500_000;
-/// How much of each node's latest output is kept for [`Node::output`](crate::Node::output).
+/// How much of each node's latest output is kept for [`Sim::output`](crate::Sim::output).
 const OUTPUT_BYTES: usize = 1 << 20;
 
 /// Only ever written on the side, so that the run cannot tell how much is kept.

@@ -1,6 +1,6 @@
 //! What a run sends back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -26,6 +26,8 @@ pub(crate) struct RunReport {
     pub(crate) trace: u64,
     pub(crate) failure: Option<Failure>,
     pub(crate) evidence: Evidence,
+    /// The places of the planned faults that landed.
+    pub(crate) pinned_landed: BTreeSet<usize>,
     /// Everything that the run drew. Pinning it gives the same run.
     pub(crate) drawn: Plan,
     /// The operations and faults of a failed run, in words.
@@ -140,10 +142,9 @@ impl Sim {
         let (state, failed) = (&self.0, failure.is_some());
         let mut evidence = state.evidence.take();
         evidence.runs = 1;
-        evidence.uncontrolled = platform::uncontrolled()
-            .map(Into::into)
-            .or(evidence.uncontrolled);
-        state.faults.tally(&mut evidence);
+        let uncontrolled = platform::uncontrolled();
+        evidence.uncontrolled.extend(uncontrolled.map(Into::into));
+        let pinned_landed = state.faults.tally(&mut evidence);
         // A crash may have come while these were borrowed.
         let has_nodes = state
             .machines
@@ -167,6 +168,7 @@ impl Sim {
             trace: try_with(|kernel| kernel.trace_hash()).unwrap_or(0),
             failure: failure.map(|failure| failure.blamed(has_nodes)),
             evidence,
+            pinned_landed,
             drawn: if failed || state.job.wants_plan {
                 state.drawn.take()
             } else {

@@ -192,28 +192,7 @@ where
                 operations.map_err(Error::misuse)
             })?;
 
-        let mut queues = vec![Vec::new(); options.clients];
-        for Operation {
-            at, client, value, ..
-        } in &operations
-        {
-            let text = value.as_deref().map_or("", |value| value.get());
-            let op: S::Value = serde_json::from_str(text).map_err(|error| {
-                let words = format!("the operation {text} cannot be read from JSON: {error}");
-                if is_pinned {
-                    Error::violation(STALE_PLAN, words)
-                } else {
-                    Error::misuse(words)
-                }
-            })?;
-            let no_client =
-                || Error::violation(STALE_PLAN, format!("the workload has no client {client}"));
-            queues
-                .get_mut(*client)
-                .ok_or_else(no_client)?
-                .push((*at, op));
-        }
-
+        let queues = queues(&operations, options.clients, is_pinned)?;
         let recorder = Recorder::new();
         let clients = Rc::new(Clients {
             sim: sim.clone(),
@@ -244,6 +223,36 @@ where
         sim.0.evidence.borrow_mut().workloads_under.add(met);
         Ok(History::new(&sim, recorder.history()))
     }
+}
+
+/// Each client's operations, with their times.
+fn queues<Op: DeserializeOwned + Clone>(
+    operations: &[Operation],
+    clients: usize,
+    is_pinned: bool,
+) -> Result<Vec<Vec<(Duration, Op)>>> {
+    let mut queues = vec![Vec::new(); clients];
+    for Operation {
+        at, client, value, ..
+    } in operations
+    {
+        let text = value.as_deref().map_or("", |value| value.get());
+        let op: Op = serde_json::from_str(text).map_err(|error| {
+            let words = format!("the operation {text} cannot be read from JSON: {error}");
+            if is_pinned {
+                Error::violation(STALE_PLAN, words)
+            } else {
+                Error::misuse(words)
+            }
+        })?;
+        let no_client =
+            || Error::violation(STALE_PLAN, format!("the workload has no client {client}"));
+        queues
+            .get_mut(*client)
+            .ok_or_else(no_client)?
+            .push((*at, op));
+    }
+    Ok(queues)
 }
 
 impl<S: Debug, C> Debug for Workload<S, C> {

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use super::edit::Part;
 use super::{Minimizer, has_time};
-use crate::dice::Dice;
+use crate::dice::{Dice, Stream};
 use crate::plan::Plan;
 use crate::run::Job;
 
@@ -40,14 +40,14 @@ fn excerpt(plan: &Plan, dice: &mut Dice) -> Plan {
 impl Minimizer<'_> {
     pub(super) fn start_afresh(&mut self) {
         let (runner, deadline) = (self.runner, self.deadline);
-        let (mut dice, mut runs_left) = (Dice::new(self.best.drawn.seed, 4), RUNS);
+        let (mut dice, mut runs_left) = (Dice::new(self.best.drawn.seed, Stream::Excerpts), RUNS);
         for _ in 0..MOST_STARTS {
             let plan = &self.best.drawn;
             if steps(plan) <= FEW_STEPS || plan.case.is_some() {
                 return;
             }
             // Jobs are made ahead of need, so they must not share dice with the next start.
-            let mut own = Dice::new(dice.seed(), 0);
+            let mut own = Dice::new(dice.seed(), Stream::Operations);
             let job = move |_| Job {
                 redraws_faults: true,
                 ..runner.quiet(excerpt(plan, &mut own))

@@ -61,9 +61,7 @@ fn edited(plan: &Plan, edit: impl FnOnce(&mut Plan)) -> Plan {
 pub(super) type Edits = fn(&RunReport) -> Vec<Plan>;
 
 pub(super) fn only_landed_faults(run: &RunReport) -> Vec<Plan> {
-    vec![Part::Faults.without(&run.drawn, |place| {
-        !run.evidence.pinned_landed.contains(&place)
-    })]
+    vec![Part::Faults.without(&run.drawn, |place| !run.pinned_landed.contains(&place))]
 }
 
 pub(super) fn no_branches(run: &RunReport) -> Vec<Plan> {

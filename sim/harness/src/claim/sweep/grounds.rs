@@ -1,6 +1,6 @@
 //! Evidence as the command sees it: to be added up, stored and read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ pub struct Facts {
     /// Each waived doubt, with the reason.
     pub waivers: BTreeMap<String, String>,
     /// What the simulator did not control.
-    pub uncontrolled: Option<String>,
+    pub uncontrolled: BTreeSet<String>,
 }
 
 impl Grounds {

@@ -5,6 +5,7 @@ use super::wire::{Finding, Inquiry, Reply, Start, Symptom};
 use super::{Story, inevitable, pinned};
 use crate::Status;
 use crate::claim::minimize::minimize;
+use crate::claim::replay::Held;
 use crate::claim::runner::Runner;
 use crate::claim::{Claim, explain, flaky, replay, repro};
 use crate::plan::Plan;
@@ -68,11 +69,10 @@ fn first_failure(runner: &Runner, plan: &Plan, start: &Start) -> Result<RunRepor
     let trace = own.trace;
     let held = match start {
         Start::Repro(_) if plan.case.is_none() => replay::under_other_schedules(runner, plan, own),
-        _ if own.failure.is_some() => Err(own.into()),
-        _ => Ok(own.evidence),
+        _ => Held::of(plan, own),
     };
-    let evidence = match held {
-        Ok(evidence) => evidence,
+    let Held { evidence, missed } = match held {
+        Ok(held) => held,
         Err(failed) => {
             let Some(stale) = failed.failure.as_ref().filter(|one| one.is(STALE_PLAN)) else {
                 return Ok(*failed);
@@ -89,7 +89,7 @@ fn first_failure(runner: &Runner, plan: &Plan, start: &Start) -> Result<RunRepor
     let flaws = evidence.flaws();
     let is_undecided = matches!(start, Start::Repro(_)) && !flaws.is_empty();
     let opening = vec![format!("trace={trace:016x}; {evidence}")];
-    let words = [opening, flaws, replay::missed_steps(plan, &evidence)].concat();
+    let words = [opening, flaws, missed].concat();
     Err(match is_undecided {
         true => Reply::Judged(Status::Inconclusive, words.join("\n")),
         false => Reply::Held(words.join("\n")),

@@ -12,6 +12,7 @@ pub(super) mod serve;
 mod story;
 mod wire;
 
+pub use super::command::quoted;
 pub use super::tally::ENDS_SEARCH;
 pub use crate::run::evidence::count;
 pub use grounds::{Facts, Grounds};

@@ -152,7 +152,7 @@ fn run(runner: &Runner, start: &Start, repeats: bool) -> Result<Ran, String> {
         size: 0,
         message,
     };
-    // Decided by the run itself, so that every way of sharding repeats the same ones.
+    // Decided by the run itself, and not by the order in which runs are asked for.
     let number = match start {
         Start::Seed(seed) => *seed,
         _ => report.trace,
