@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::MetadataCommand;
 use porcupine_rs::{Model as PeerModel, Operation as PeerOperation};
+use rows::{median, rounded};
 use seedbed_check::file::{self, Operation, Value};
 use seedbed_check::model::{Kv, Register};
 use seedbed_check::op::{KvOp, RegisterOp};
 use seedbed_check::{History, Linearizable, Model, Verdict};
 use serde_json::{Value as Json, json};
 
-use crate::cost::{self, Cost, RUNS, median, rounded};
+use crate::cost::{self, Cost, RUNS};
 
 pub fn data_folder() -> Result<PathBuf> {
     let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");

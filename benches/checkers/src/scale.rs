@@ -7,13 +7,14 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
+use rows::{median, print, rounded};
 use seedbed_check::file::Check;
 use seedbed_check::{Budget, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::cost::{self, RUNS, median, rounded};
+use crate::cost::{self, RUNS};
 use crate::generate::{self, Lists, Object, Register};
 
 /// The argument with which this program runs itself.
@@ -134,7 +135,7 @@ pub fn lists() -> Result<()> {
     print(row("list-append-100k", &small));
     let large = measured(1_000_000)?;
     let mut row = row("list-append-1m", &large);
-    row["growth"] = rounded(large.cpu / small.cpu, 1).into();
+    row["growth"] = rounded(large.cpu / small.cpu, 1);
     print(row);
     Ok(())
 }
