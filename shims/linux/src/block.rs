@@ -33,7 +33,7 @@ pub(crate) fn until<T>(
         };
         let timer = with(|kernel| {
             kernel.waits_for(what);
-            due.map(|due| kernel.wake_at(due, waker.clone()))
+            due.map(|due| kernel.wake_at(due, waker))
         });
         thread.suspend();
         if let Some(timer) = timer {

@@ -6,23 +6,26 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::task::Waker;
 
+use crate::Kernel;
+use crate::run::Halts;
 use crate::task::TaskKey;
-use crate::{Halt, Kernel};
 
 pub(crate) struct Shared {
     pub(crate) kernel: RefCell<Kernel>,
     /// Waking or dropping a waker runs foreign code, so both wait until the kernel is released.
     due: RefCell<VecDeque<Waker>>,
+    /// Quicker to ask, which is done after every call.
+    any_is_due: Cell<bool>,
     /// Kept apart so that a panic inside the kernel can still be reported.
-    pub(crate) halts: RefCell<VecDeque<Halt>>,
+    pub(crate) halts: Halts,
     pub(crate) after_threads: Cell<Option<fn()>>,
 }
 
 impl Shared {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with<R>(&self, call: impl FnOnce(&mut Kernel) -> R) -> R {
         let result = call(&mut self.kernel.borrow_mut());
-        if !self.due.borrow().is_empty() {
+        if self.any_is_due.get() {
             self.wake_due();
         }
         result
@@ -37,6 +40,7 @@ impl Shared {
     }
 
     fn wake_due(&self) {
+        self.any_is_due.set(false);
         loop {
             let Some(waker) = self.due.borrow_mut().pop_front() else {
                 return;
@@ -74,12 +78,14 @@ impl KernelRef {
         Self(Rc::new(Shared {
             kernel: RefCell::new(kernel),
             due: RefCell::default(),
-            halts: RefCell::default(),
+            any_is_due: Cell::new(false),
+            halts: Halts::default(),
             after_threads: Cell::new(None),
         }))
     }
 
     /// The kernel that [`with`] reaches from this thread.
+    #[inline(always)]
     pub fn current() -> Option<Self> {
         CURRENT.with_borrow(|current| current.as_deref().cloned())
     }
@@ -95,26 +101,27 @@ impl KernelRef {
     }
 }
 
-#[inline]
+/// `call` runs outside the thread-local's own closure, which is then small enough to inline.
+#[inline(always)]
 pub(crate) fn shared<R>(call: impl FnOnce(&Shared) -> R) -> Option<R> {
-    CURRENT.with_borrow(|current| current.as_ref().map(|kernel| call(&kernel.0)))
+    Some(call(&KernelRef::current()?.0))
 }
 
 /// Whether this thread belongs to a run.
 #[inline]
 pub fn in_run() -> bool {
-    shared(|_| ()).is_some()
+    CURRENT.with_borrow(Option::is_some)
 }
 
 /// Calls into the kernel. Wakers that the call released are woken before this returns.
 ///
 /// # Panics
 /// Outside a run, and if `call` enters the kernel again.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn with<R>(call: impl FnOnce(&mut Kernel) -> R) -> R {
-    match shared(|shared| shared.with(call)) {
-        Some(result) => result,
+    match KernelRef::current() {
+        Some(kernel) => kernel.0.with(call),
         None => outside_a_run(),
     }
 }
@@ -130,9 +137,12 @@ pub fn try_with<R>(call: impl FnOnce(&mut Kernel) -> R) -> Option<R> {
 }
 
 /// Wakes `waker` once the current kernel call has returned.
-#[inline]
+#[inline(never)]
 pub(crate) fn wake_later(waker: Waker) {
-    shared(|shared| shared.due.borrow_mut().push_back(waker));
+    shared(|shared| {
+        shared.due.borrow_mut().push_back(waker);
+        shared.any_is_due.set(true);
+    });
 }
 
 #[cold]

@@ -1,10 +1,11 @@
 //! What is due when. Time jumps from one entry to the next, so idle time costs nothing.
 
+use std::collections::BTreeMap;
 use std::task::Waker;
 
 use crate::access::wake_later;
 use crate::net::NetAction;
-use crate::task::TaskKey;
+use crate::task::copy_waker;
 use crate::wheel::{Ticket, Wheel};
 use crate::world::World;
 use crate::{Kernel, NodeId, SyncId, Time};
@@ -23,13 +24,17 @@ pub struct TimerId(Ticket);
 
 /// Entries for one moment fire in the order in which they were made.
 #[derive(Default)]
-pub(crate) struct Agenda(Wheel<Action>);
+pub(crate) struct Agenda {
+    wheel: Wheel<Action>,
+    /// Each node's timers, with some that are gone. Kept only once a clock has been changed.
+    timers: Option<BTreeMap<NodeId, Vec<Ticket>>>,
+}
 
 impl Agenda {
     /// When the first entry is due, if that is no later than `limit`. Time must then move there.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first_by(&mut self, limit: Time) -> Option<Time> {
-        self.0.first_by(limit.0).map(Time)
+        self.wheel.first_by(limit.0).map(Time)
     }
 
     /// When the first entry is due, unless none ever is.
@@ -38,60 +43,84 @@ impl Agenda {
         self.first_by(Time(Time::NEVER.0 - 1))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_due(&mut self, now: Time) -> Option<Action> {
-        self.0.pop_by(now.0)
+        self.wheel.pop_by(now.0)
     }
 
     /// Removes the timers of `node` and wakes their owners, which set them again if they can.
     pub(crate) fn release_timers(&mut self, node: NodeId) {
-        let owned = |action: &Action| matches!(action, Action::Wake(owner, _) if *owner == node);
-        for ticket in self.0.tickets_where(owned) {
-            if let Some(Action::Wake(_, waker)) = self.0.remove(ticket) {
+        let timers = self
+            .timers
+            .get_or_insert_with(|| timers_by_node(&self.wheel));
+        for ticket in timers.remove(&node).unwrap_or_default() {
+            if let Some(Action::Wake(_, waker)) = self.wheel.remove(ticket) {
                 wake_later(waker);
             }
         }
     }
+
+    #[cold]
+    fn note_timer(&mut self, node: NodeId, ticket: Ticket) {
+        let tickets = self.timers.get_or_insert_default().entry(node).or_default();
+        if tickets.len() == tickets.capacity() {
+            tickets.retain(|ticket| self.wheel.get(*ticket).is_some());
+            tickets.reserve(tickets.len());
+        }
+        tickets.push(ticket);
+    }
+}
+
+fn timers_by_node(wheel: &Wheel<Action>) -> BTreeMap<NodeId, Vec<Ticket>> {
+    let mut timers = BTreeMap::<_, Vec<_>>::new();
+    for (ticket, action) in wheel.iter() {
+        if let Action::Wake(node, _) = action {
+            timers.entry(*node).or_default().push(ticket);
+        }
+    }
+    timers
 }
 
 impl World {
     /// Has the kernel carry out `action` at `at`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(&mut self, at: Time, action: Action) -> TimerId {
-        TimerId(self.agenda.0.insert(at.0, action))
+        TimerId(self.agenda.wheel.insert(at.0, action))
     }
 }
 
 impl Kernel {
     /// Wakes `waker` at the true time `at`, or earlier if the current node's clock changes pace.
     #[inline]
-    pub fn wake_at(&mut self, at: Time, waker: Waker) -> TimerId {
-        self.world.at(at, Action::Wake(self.world.current, waker))
+    pub fn wake_at(&mut self, at: Time, waker: &Waker) -> TimerId {
+        let node = self.world.current;
+        let timer = self.world.at(at, Action::Wake(node, copy_waker(waker)));
+        if self.world.agenda.timers.is_some() {
+            self.world.agenda.note_timer(node, timer.0);
+        }
+        timer
     }
 
     /// Whether the timer has neither fired nor been cancelled, and would wake `waker`.
     #[inline]
     pub fn timer_will_wake(&self, id: TimerId, waker: &Waker) -> bool {
-        matches!(self.world.agenda.0.get(id.0), Some(Action::Wake(_, set)) if set.will_wake(waker))
+        matches!(self.world.agenda.wheel.get(id.0), Some(Action::Wake(_, set)) if set.will_wake(waker))
     }
 
     /// Cancels a timer. Drop the waker that this gives back outside the kernel call.
     #[inline]
     #[must_use]
     pub fn cancel_timer(&mut self, id: TimerId) -> Option<Waker> {
-        match self.world.agenda.0.remove(id.0)? {
+        match self.world.agenda.wheel.remove(id.0)? {
             Action::Wake(_, waker) => Some(waker),
             _ => None,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn perform(&mut self, action: Action) {
         match action {
-            Action::Wake(_, waker) => match TaskKey::of(&waker) {
-                Some(key) => self.wake_task(key),
-                None => wake_later(waker),
-            },
+            Action::Wake(_, waker) => self.wake(waker),
             Action::Net(action) => self.perform_net(action),
             Action::Sync(id) => self.complete_sync(id),
         }

@@ -2,11 +2,12 @@
 //!
 //! Each owner and purpose has a stream of its own, keyed by their names. So adding or removing a
 //! node, an operation or a fault changes nobody else's draws.
+//!
+//! A stream is SplitMix64 (Steele, Lea and Flood, "Fast Splittable Pseudorandom Number Generators",
+//! OOPSLA 2014), started at the sum of hashes of the seed, the owner and the purpose. So its state
+//! is one word, and a change of seed touches no stream.
 
 use std::time::Duration;
-
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use crate::time::nanos;
 use crate::world::World;
@@ -17,6 +18,12 @@ use crate::{EventId, Kernel, NodeId, Script, hash_bytes};
 pub struct Purpose(u64);
 
 impl Purpose {
+    pub(crate) const TASK_ORDER: Self = Self::named("task order");
+    pub(crate) const LATENCY: Self = Self::named("net.latency");
+    pub(crate) const SPLIT: Self = Self::named("net.split");
+    pub(crate) const PREEMPTION: Self = Self::named("preemption");
+    pub(crate) const NODE_ORDER: Self = Self::named("node order");
+
     /// The purpose called `name`. Plans refer to it by that name.
     pub const fn named(name: &str) -> Self {
         Self(xxhash_rust::const_xxh3::xxh3_64(name.as_bytes()))
@@ -82,74 +89,100 @@ pub struct ChoicePlan {
     pub script: Option<Script>,
 }
 
-struct Stream {
-    rng: ChaCha8Rng,
-    seed: u64,
-    drawn: u64,
-    /// Index and answer, last first.
-    overrides: Vec<(u64, u64)>,
+/// The state of each stream of one owner, less the seed's share.
+pub(crate) struct Streams {
+    /// In the order of [`FREQUENT`].
+    frequent: [u64; FREQUENT.len()],
+    others: Vec<(Purpose, u64)>,
+    owner_key: u64,
 }
 
-/// The streams of one owner, made when first used.
+/// The purposes that come up at every poll or packet. Their places are found when compiling.
+const FREQUENT: [Purpose; 5] = [
+    Purpose::TASK_ORDER,
+    Purpose::LATENCY,
+    Purpose::SPLIT,
+    Purpose::PREEMPTION,
+    Purpose::NODE_ORDER,
+];
+
+impl Streams {
+    pub(crate) fn of(owner: &str) -> Self {
+        // Mixed, or an owner and a purpose could exchange names and keep their stream.
+        let owner_key = mix(hash_bytes(owner.as_bytes()));
+        Self {
+            frequent: FREQUENT.map(|purpose| state_after(owner_key, purpose, 0)),
+            others: Vec::new(),
+            owner_key,
+        }
+    }
+
+    #[inline(always)]
+    fn state(&mut self, purpose: Purpose) -> &mut u64 {
+        match FREQUENT.iter().position(|frequent| *frequent == purpose) {
+            Some(place) => &mut self.frequent[place],
+            None => self.other_state(purpose),
+        }
+    }
+
+    fn other_state(&mut self, purpose: Purpose) -> &mut u64 {
+        let place = self.others.iter().position(|(known, _)| *known == purpose);
+        let place = place.unwrap_or_else(|| {
+            self.others
+                .push((purpose, state_after(self.owner_key, purpose, 0)));
+            self.others.len() - 1
+        });
+        &mut self.others[place].1
+    }
+}
+
+fn state_after(owner_key: u64, purpose: Purpose, draws: u64) -> u64 {
+    let start = owner_key.wrapping_add(purpose.0);
+    start.wrapping_add(draws.wrapping_mul(GOLDEN_GAMMA))
+}
+
+/// What the plan says for now.
 #[derive(Default)]
-pub(crate) struct Streams(Vec<(Purpose, Box<Stream>)>);
-
-fn keyed_rng(seed: u64, owner: &str, purpose: Purpose) -> ChaCha8Rng {
-    let words = [seed, hash_bytes(owner.as_bytes()), purpose.0, 0].map(u64::to_le_bytes);
-    let mut key = [0; 32];
-    key.copy_from_slice(words.as_flattened());
-    ChaCha8Rng::from_seed(key)
+pub(crate) struct Seeding {
+    seed_key: u64,
+    /// Before this event, no reseed or override can apply.
+    holds_until: EventId,
 }
 
-impl ChoicePlan {
-    #[inline]
-    fn seed_at(&self, event: EventId) -> u64 {
-        self.reseeds
-            .iter()
-            .rfind(|reseed| reseed.from <= event)
-            .map_or(self.seed, |r| r.seed)
-    }
+/// SplitMix64's step and its finalizer, which is David Stafford's "variant 13".
+const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
 
-    #[cold]
-    fn open(&self, seed: u64, owner: &str, purpose: Purpose) -> Box<Stream> {
-        let mut overrides: Vec<_> = (self.overrides.iter())
-            .filter(|fixed| fixed.owner == owner && Purpose::named(&fixed.purpose) == purpose)
-            .map(|fixed| (fixed.index, fixed.answer))
-            .collect();
-        overrides.sort_by_key(|(index, _)| std::cmp::Reverse(*index));
-        overrides.dedup_by_key(|(index, _)| *index);
-        Box::new(Stream {
-            rng: keyed_rng(seed, owner, purpose),
-            seed,
-            drawn: 0,
-            overrides,
-        })
-    }
+#[inline(always)]
+fn mix(word: u64) -> u64 {
+    let word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ (word >> 31)
 }
 
 impl World {
-    #[inline]
-    fn stream(&mut self, owner: NodeId, purpose: Purpose) -> &mut Stream {
-        let seed = self.plan.seed_at(self.trace.next_event());
-        let node = &mut self.nodes[owner.index()];
-        let streams = &mut node.streams.0;
-        let place = streams
-            .iter()
-            .position(|(known, _)| *known == purpose)
-            .unwrap_or_else(|| {
-                streams.push((purpose, self.plan.open(seed, &node.name, purpose)));
-                streams.len() - 1
-            });
-        let stream = &mut *streams[place].1;
-        if stream.seed != seed {
-            stream.seed = seed;
-            stream.rng = keyed_rng(seed, &node.name, purpose);
+    /// Takes up the seed that is in force, and gives the answer if the plan fixes this one.
+    #[cold]
+    fn consult_plan(&mut self, owner: NodeId, purpose: Purpose, state: u64) -> Option<u64> {
+        let (plan, event) = (&self.plan, self.trace.next_event());
+        let begun = plan.reseeds.iter().rfind(|reseed| reseed.from <= event);
+        let seed = begun.map_or(plan.seed, |reseed| reseed.seed);
+        self.seeding.seed_key = hash_bytes(&seed.to_le_bytes());
+        if plan.overrides.is_empty() {
+            let starts = plan.reseeds.iter().map(|reseed| reseed.from);
+            let next = starts.filter(|from| *from > event).min();
+            self.seeding.holds_until = next.unwrap_or(EventId(u64::MAX));
         }
-        stream
+        let owner = self.node(owner);
+        let fixed = plan.overrides.iter().find(|fixed| {
+            state_after(owner.streams.owner_key, purpose, fixed.index) == state
+                && *fixed.owner == *owner.name
+                && Purpose::named(&fixed.purpose) == purpose
+        });
+        fixed.map(|fixed| fixed.answer)
     }
 
     /// One choice among `n`, where `pick` turns random bits into the unforced answer.
-    #[inline]
+    #[inline(always)]
     fn decide(
         &mut self,
         owner: NodeId,
@@ -157,19 +190,19 @@ impl World {
         n: u64,
         pick: impl FnOnce(u64) -> u64,
     ) -> u64 {
-        let stream = self.stream(owner, purpose);
-        // Drawn even when overridden, so that later answers stay where they were.
-        let unforced = pick(stream.rng.next_u64());
-        let index = stream.drawn;
-        stream.drawn += 1;
-        match stream.overrides.pop_if(|(at, _)| *at == index) {
-            Some((_, answer)) => answer.min(n - 1),
-            None => unforced,
+        let stream = self.node_mut(owner).streams.state(purpose);
+        let state = *stream;
+        *stream = state.wrapping_add(GOLDEN_GAMMA);
+        if self.trace.next_event().0 >= self.seeding.holds_until.0
+            && let Some(answer) = self.consult_plan(owner, purpose, state)
+        {
+            return answer.min(n - 1);
         }
+        pick(mix(state.wrapping_add(self.seeding.seed_key)))
     }
 
     /// One of `0..n`, all equally likely. Callers make 0 the benign answer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn choose(&mut self, owner: NodeId, purpose: Purpose, n: u64) -> u64 {
         if n <= 1 {
             return 0;
@@ -178,7 +211,7 @@ impl World {
     }
 
     /// Whether something with probability `ratio` happens. As a choice, 0 is no and 1 is yes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn chance(&mut self, owner: NodeId, purpose: Purpose, ratio: Ratio) -> bool {
         let happens = |bits| u64::from(scale(bits, Ratio::WHOLE.into()) < ratio.0.into());
         ratio != Ratio::NEVER && self.decide(owner, purpose, 2, happens) == 1
@@ -232,6 +265,7 @@ impl Kernel {
         let (from, reseeds) = (self.world.trace.next_event(), &mut self.world.plan.reseeds);
         let place = reseeds.partition_point(|reseed| reseed.from <= from);
         reseeds.insert(place, Reseed { from, seed });
+        self.world.seeding = Seeding::default();
     }
 
     /// Fills `bytes` from the entropy of `owner`.

@@ -3,6 +3,7 @@
 //! The monotonic clock can drift but never jumps, and runs on while its node is down. The wall
 //! clock is the monotonic one plus an offset, which can jump either way.
 
+use std::ops::Add;
 use std::time::{Duration, Instant};
 
 use crate::time::nanos;
@@ -40,12 +41,11 @@ impl Clock {
     #[inline]
     fn run_by(&self, now: Time) -> u64 {
         let (since, run) = self.anchor;
-        let passed = now.0 - since.0;
-        if self.skews.is_empty() {
-            return run.saturating_add(passed);
+        let mut passed = now.0 - since.0;
+        if !self.skews.is_empty() {
+            passed = self.on_the_clock(passed);
         }
-        let paced = u128::from(passed) * self.pace() / MILLION;
-        run.saturating_add(u64::try_from(paced).unwrap_or(u64::MAX))
+        run.saturating_add(passed)
     }
 
     #[inline]
@@ -53,10 +53,46 @@ impl Clock {
         let (since, already) = self.anchor;
         let mut left = run.saturating_sub(already);
         if !self.skews.is_empty() {
-            let paced = (u128::from(left) * MILLION).div_ceil(self.pace());
-            left = u64::try_from(paced).unwrap_or(u64::MAX);
+            left = self.in_truth(left);
         }
         Time(since.0.saturating_add(left))
+    }
+
+    #[cold]
+    fn on_the_clock(&self, true_nanos: u64) -> u64 {
+        u64::try_from(u128::from(true_nanos) * self.pace() / MILLION).unwrap_or(u64::MAX)
+    }
+
+    #[cold]
+    fn in_truth(&self, clock_nanos: u64) -> u64 {
+        u64::try_from((u128::from(clock_nanos) * MILLION).div_ceil(self.pace())).unwrap_or(u64::MAX)
+    }
+}
+
+/// What a node's monotonic clock reads. Arithmetic saturates, at a reading that never comes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Uptime(u64);
+
+impl From<Duration> for Uptime {
+    #[inline]
+    fn from(since_zero: Duration) -> Self {
+        Self(nanos(since_zero))
+    }
+}
+
+impl From<Uptime> for Duration {
+    #[inline]
+    fn from(uptime: Uptime) -> Self {
+        Self::from_nanos(uptime.0)
+    }
+}
+
+impl Add<Duration> for Uptime {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(nanos(duration)))
     }
 }
 
@@ -92,9 +128,15 @@ impl Kernel {
     /// Reads the monotonic clock of `node`. A loop that only reads it still sees time pass.
     #[inline]
     pub fn monotonic(&mut self, node: NodeId) -> Duration {
+        self.uptime(node).into()
+    }
+
+    /// Like [`monotonic`](Self::monotonic), in a form that is quicker to make a deadline of.
+    #[inline]
+    pub fn uptime(&mut self, node: NodeId) -> Uptime {
         self.read_clock(node, |skew| matches!(skew, Skew::Drift { .. }));
         let run = self.world.node(node).clock.run_by(self.world.now);
-        Duration::from_nanos(UPTIME_AT_START.saturating_add(run))
+        Uptime(UPTIME_AT_START.saturating_add(run))
     }
 
     /// Reads the wall clock of `node`, as time since the Unix epoch.
@@ -115,8 +157,8 @@ impl Kernel {
 
     /// The true time at which the monotonic clock of `node` reads `deadline`, at its present pace.
     #[inline]
-    pub fn monotonic_deadline(&self, node: NodeId, deadline: Duration) -> Time {
-        match nanos(deadline) {
+    pub fn monotonic_deadline(&self, node: NodeId, deadline: impl Into<Uptime>) -> Time {
+        match deadline.into().0 {
             u64::MAX => Time::NEVER,
             reading => self
                 .world

@@ -35,7 +35,7 @@ impl Latency {
     }
 
     /// When a delay that begins at `start` is over.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end(
         &self,
         start: Time,

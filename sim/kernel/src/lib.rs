@@ -30,11 +30,10 @@ mod waiters;
 mod wheel;
 mod world;
 
-use task::TaskTag;
-
 pub use access::{KernelRef, in_run, try_with, with};
 pub use agenda::TimerId;
 pub use choice::{ChoicePlan, Override, Purpose, Ratio, Reseed};
+pub use clock::Uptime;
 pub use disk::{
     DirEntry, DiskFault, DiskSettings, FileId, FileKind, Follow, Lock, LockMode, LockOwner,
     OpenFlags, Place, Replace, Stat, SyncId,

@@ -56,15 +56,17 @@ pub enum NodeState {
     Off,
 }
 
+/// What each poll and packet needs comes first, so that it takes few cache lines.
+#[repr(C)]
 pub(crate) struct Node {
-    pub(crate) name: Rc<str>,
     pub(crate) state: NodeState,
     pub(crate) life: u32,
     pub(crate) pauses: Vec<FaultId>,
-    pub(crate) streams: Streams,
     pub(crate) clock: Clock,
-    pub(crate) cpu: Cpu,
+    pub(crate) streams: Streams,
     pub(crate) moments: Moments,
+    pub(crate) name: Rc<str>,
+    pub(crate) cpu: Cpu,
     pub(crate) signals: Signals,
 }
 
@@ -96,11 +98,11 @@ impl Kernel {
         let name: Rc<str> = name.into();
         self.world.names.insert(name.clone(), id);
         self.world.nodes.push(Node {
+            streams: Streams::of(&name),
             name,
             state: NodeState::Stopped,
             life: 0,
             pauses: Vec::new(),
-            streams: Streams::default(),
             clock: Clock::default(),
             cpu: Cpu::default(),
             moments: Moments::default(),

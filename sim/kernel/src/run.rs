@@ -1,13 +1,16 @@
 //! The loop that polls tasks and moves time, and the reasons why it stops.
 
 use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Context;
 use std::time::Duration;
 
-use crate::access::shared;
+use crate::access::{Shared, shared};
 use crate::task::Turn;
 use crate::{ChoicePlan, Kernel, KernelRef, NodeId, Process, Time, try_with};
 
@@ -64,9 +67,38 @@ impl Default for Limits {
     }
 }
 
+/// The reasons to stop that [`Run::resume`] has yet to give.
+#[derive(Default)]
+pub(crate) struct Halts {
+    reasons: RefCell<VecDeque<Halt>>,
+    /// Quicker to ask, which is done after every poll.
+    are_pending: Cell<bool>,
+}
+
+impl Halts {
+    fn add(&self, reason: Halt) {
+        self.reasons.borrow_mut().push_back(reason);
+        self.are_pending.set(true);
+    }
+
+    fn take(&self) -> Option<Halt> {
+        let mut reasons = self.reasons.borrow_mut();
+        self.are_pending.set(reasons.len() > 1);
+        reasons.pop_front()
+    }
+
+    fn include_a_panic(&self) -> bool {
+        let reasons = self.reasons.borrow();
+        reasons
+            .iter()
+            .any(|halt| matches!(halt, Halt::Panic { .. }))
+    }
+}
+
 /// Stops the run once the current task has yielded.
+#[cold]
 pub fn halt(reason: Halt) {
-    shared(|shared| shared.halts.borrow_mut().push_back(reason));
+    shared(|shared| shared.halts.add(reason));
 }
 
 /// Has `restore` called once, before a task that is not a thread runs or the run stops. Until then
@@ -84,9 +116,8 @@ pub fn report_panic(message: &str, location: Option<String>) {
         life: 1,
     });
     shared(|shared| {
-        let mut halts = shared.halts.borrow_mut();
-        if !halts.iter().any(|halt| matches!(halt, Halt::Panic { .. })) {
-            halts.push_back(Halt::Panic {
+        if !shared.halts.include_a_panic() {
+            shared.halts.add(Halt::Panic {
                 process,
                 message: message.to_owned(),
                 location,
@@ -103,13 +134,6 @@ pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
         .unwrap_or("(not text)")
 }
 
-enum Next {
-    Poll(Turn),
-    /// Something came due, and its wakers must fire before a task is picked.
-    Again,
-    Halt(Halt),
-}
-
 impl Kernel {
     /// The run's limits.
     pub fn limits(&mut self) -> &mut Limits {
@@ -122,41 +146,61 @@ impl Kernel {
     }
 
     /// Whether the running task has spun for so long that the scheduler has something to do.
-    #[inline]
+    #[inline(always)]
     pub fn overdue(&mut self) -> bool {
         self.world.busy_steps > self.limits.busy_steps
             || self.world.agenda.first_by(self.world.now).is_some()
     }
 
+    /// Gives `None` if the run must halt, or if something came due and its wakers must fire first.
+    #[inline(always)]
+    fn next_turn(&mut self) -> Option<Turn> {
+        if (self.halts_after_polls || self.overdue()) && self.intervene() {
+            return None;
+        }
+        let Some((node, runnable)) = self.ready.pop(&mut self.world, &mut self.tasks) else {
+            self.move_time();
+            return None;
+        };
+        Some(self.begin_turn(node, runnable))
+    }
+
+    /// Does what must come before the next turn, and says whether there was anything.
+    #[inline(never)]
+    fn intervene(&mut self) -> bool {
+        if self.leave_task() && self.halts_after_polls {
+            halt(Halt::Polled);
+        } else if !self.perform_due() {
+            if self.world.busy_steps <= self.limits.busy_steps {
+                return false;
+            }
+            halt(Halt::Livelock);
+        }
+        true
+    }
+
+    /// Says whether a task had run.
     #[inline]
-    fn next(&mut self) -> Next {
-        let has_polled = self.tasks.running.take().is_some();
+    fn leave_task(&mut self) -> bool {
         self.world.current = NodeId::TEST;
-        if has_polled && self.halts_after_polls {
-            return Next::Halt(Halt::Polled);
-        }
-        if self.perform_due() {
-            return Next::Again;
-        }
-        if self.world.busy_steps > self.limits.busy_steps {
-            return Next::Halt(Halt::Livelock);
-        }
-        if let Some(runnable) = self.ready.pop(&mut self.world, &mut self.tasks) {
-            return Next::Poll(self.begin_turn(runnable));
-        }
+        self.tasks.running.take().is_some()
+    }
+
+    #[inline(never)]
+    fn move_time(&mut self) {
+        self.leave_task();
         match self.world.agenda.first() {
-            None => Next::Halt(Halt::Deadlock),
-            Some(at) if at > Time::START + self.limits.time => Next::Halt(Halt::OutOfTime),
+            None => halt(Halt::Deadlock),
+            Some(at) if at > Time::START + self.limits.time => halt(Halt::OutOfTime),
             Some(at) => {
                 self.world.now = at;
                 self.world.busy_steps = 0;
                 self.perform_due();
-                Next::Again
             }
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn perform_due(&mut self) -> bool {
         let mut any = false;
         while let Some(action) = self.world.agenda.take_due(self.world.now) {
@@ -194,34 +238,32 @@ impl Run {
     pub fn resume(&mut self) -> Halt {
         let shared = &*self.kernel.0;
         loop {
-            let polling = AssertUnwindSafe(|| {
-                loop {
-                    if let Some(halt) = shared.halts.borrow_mut().pop_front() {
-                        return halt;
-                    }
-                    match shared.with(Kernel::next) {
-                        Next::Poll(mut turn) => {
-                            self.polls.store(self.polls.load(Relaxed) + 1, Relaxed);
-                            if !turn.is_thread {
-                                shared.leave_threads();
-                            }
-                            let waker = turn.key.waker();
-                            let cx = &mut Context::from_waker(&waker);
-                            if !turn.is_cancelled && turn.body.as_mut().poll(cx).is_pending() {
-                                shared.kernel.borrow_mut().end_turn(turn);
-                            }
-                        }
-                        Next::Again => {}
-                        Next::Halt(halt) => return halt,
-                    }
-                }
-            });
-            let ending = catch_unwind(polling);
+            let ending = catch_unwind(AssertUnwindSafe(|| poll_until_halt(shared, &self.polls)));
             shared.leave_threads();
-            match ending {
-                Ok(halt) => return halt,
-                Err(payload) => report_panic(panic_message(&*payload), None),
+            if let Err(payload) = ending {
+                report_panic(panic_message(&*payload), None);
             }
+            if let Some(halt) = shared.halts.take() {
+                return halt;
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn poll_until_halt(shared: &Shared, polls: &AtomicU64) {
+    while !shared.halts.are_pending.get() {
+        let Some(mut turn) = shared.with(Kernel::next_turn) else {
+            continue;
+        };
+        polls.store(polls.load(Relaxed) + 1, Relaxed);
+        if !turn.is_thread {
+            shared.leave_threads();
+        }
+        let waker = ManuallyDrop::new(turn.key.waker());
+        let cx = &mut Context::from_waker(&waker);
+        if !turn.is_cancelled && turn.body.as_mut().poll(cx).is_pending() {
+            shared.kernel.borrow_mut().end_turn(turn);
         }
     }
 }
@@ -233,7 +275,6 @@ impl Drop for Run {
         // A destructor may spawn, so go round until nothing is left.
         loop {
             let bodies: Vec<_> = shared.with(|kernel| {
-                kernel.ready.take_all();
                 let tasks = kernel.tasks.table.iter_mut();
                 tasks.filter_map(|(_, task)| task.body.take()).collect()
             });

@@ -73,6 +73,11 @@ pub(crate) struct Trace {
 
 impl Trace {
     #[inline]
+    pub(crate) fn is_watched(&self) -> bool {
+        !self.observers.is_empty()
+    }
+
+    #[inline]
     pub(crate) fn next_event(&self) -> EventId {
         EventId(self.events)
     }
@@ -103,7 +108,7 @@ pub fn hash_bytes(bytes: &[u8]) -> u64 {
 impl World {
     /// Adds an event to the trace. `digest` stands for its content; `words` is not hashed, and is
     /// only formatted if someone is watching.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(
         &mut self,
         node: NodeId,
@@ -112,23 +117,44 @@ impl World {
         cause: Option<EventId>,
         words: fmt::Arguments<'_>,
     ) -> EventId {
+        let id = self.hash_event(node, kind, digest);
+        if self.trace.is_watched() {
+            self.show_event(node, kind, cause, words);
+        }
+        id
+    }
+
+    /// The half of [`record`](Self::record) that is always done.
+    #[inline(always)]
+    pub(crate) fn hash_event(&mut self, node: NodeId, kind: EventKind, digest: u64) -> EventId {
         let id = self.trace.next_event();
         self.trace.events += 1;
         let place = (node.index() as u64) << 8 | kind as u64;
         self.trace.absorb(self.now.0, place, digest);
-        for observer in &mut self.trace.observers {
-            let node = &self.nodes[node.index()].name;
-            observer(&Event {
-                id,
-                hash: self.trace.hash,
-                time: self.now,
-                node,
-                kind,
-                cause,
-                words,
-            });
-        }
         id
+    }
+
+    /// Shows the latest event to the observers.
+    #[cold]
+    pub(crate) fn show_event(
+        &mut self,
+        node: NodeId,
+        kind: EventKind,
+        cause: Option<EventId>,
+        words: fmt::Arguments<'_>,
+    ) {
+        let event = Event {
+            id: EventId(self.trace.events - 1),
+            hash: self.trace.hash,
+            time: self.now,
+            node: &self.nodes[node.index()].name,
+            kind,
+            cause,
+            words,
+        };
+        for observer in &mut self.trace.observers {
+            observer(&event);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::task::Waker;
 
 use crate::access::wake_later;
+use crate::task::copy_waker;
 
 /// Who to wake when something changes. Only for use inside a kernel call: the waking happens when
 /// that call returns. Dropping it wakes everyone, so that they find the thing gone.
@@ -22,7 +23,7 @@ impl Waiters {
     #[inline]
     pub fn add(&mut self, waker: &Waker) {
         match &self.first {
-            None => self.first = Some(waker.clone()),
+            None => self.first = Some(copy_waker(waker)),
             Some(first) if first.will_wake(waker) => {}
             Some(_) => self.add_another(waker),
         }
@@ -38,12 +39,26 @@ impl Waiters {
     /// Wakes everyone, in the order in which they came, and forgets them.
     #[inline]
     pub fn wake_all(&mut self) {
-        if let Some(first) = self.first.take() {
-            wake_later(first);
-            if let Some(rest) = &mut self.rest {
-                rest.drain(..).for_each(wake_later);
-            }
+        if self.first.is_some() {
+            self.wake_each();
         }
+    }
+
+    fn wake_each(&mut self) {
+        self.first.take().into_iter().for_each(wake_later);
+        if let Some(rest) = &mut self.rest {
+            rest.drain(..).for_each(wake_later);
+        }
+    }
+
+    /// Like [`wake_all`](Self::wake_all), but leaves a lone waiter to the caller, who can be quicker.
+    #[inline(always)]
+    pub(crate) fn take_lone_or_wake_all(&mut self) -> Option<Waker> {
+        if self.rest.as_ref().is_none_or(|rest| rest.is_empty()) {
+            return self.first.take();
+        }
+        self.wake_each();
+        None
     }
 }
 

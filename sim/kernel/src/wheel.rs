@@ -3,6 +3,7 @@
 //! It is a radix heap (Ahuja, Mehlhorn, Orlin and Tarjan, 1990) with digits of six bits. A value
 //! is in the bucket for the highest digit in which its time differs from `base`. When `base` moves
 //! to the earliest time of the first bucket, only that bucket is dealt out again, to lower levels.
+//! It differs in taking values straight from a bucket whose times are all equal, as most are.
 
 const DIGIT_BITS: u32 = 6;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
@@ -30,19 +31,23 @@ struct Link {
 struct Bucket {
     first: u32,
     last: u32,
-    /// No time in it is earlier. A removal can leave this too low.
+    /// Bounds on its times. A removal can leave them too wide.
     earliest: u64,
+    latest: u64,
 }
 
 const EMPTY: Bucket = Bucket {
     first: NONE,
     last: NONE,
     earliest: u64::MAX,
+    latest: 0,
 };
 
 pub(crate) struct Wheel<T> {
     base: u64,
-    /// No time in the wheel is earlier.
+    /// The time of the last value to have been first.
+    reached: u64,
+    /// That of the first bucket.
     earliest: u64,
     /// A bit for each level that has a value, and for each of its buckets that has one.
     levels: u32,
@@ -57,6 +62,7 @@ impl<T> Default for Wheel<T> {
     fn default() -> Self {
         Self {
             base: 0,
+            reached: 0,
             earliest: u64::MAX,
             levels: 0,
             occupied: [0; LEVELS],
@@ -70,13 +76,19 @@ impl<T> Default for Wheel<T> {
 
 impl<T> Wheel<T> {
     /// A time before one that [`first_by`](Self::first_by) has reached counts as that one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, time: u64, value: T) -> Ticket {
+        let ticket = self.link(time);
+        // The slot is vacant. Saying so spares the code that would drop its value.
+        std::mem::forget(self.values[ticket.slot as usize].replace(value));
+        ticket
+    }
+
+    fn link(&mut self, time: u64) -> Ticket {
         if self.free == NONE {
             self.grow();
         }
-        let (slot, time) = (self.free, time.max(self.base));
-        self.values[slot as usize] = Some(value);
+        let (slot, time) = (self.free, time.max(self.reached));
         let link = &mut self.links[slot as usize];
         (self.free, link.time) = (link.next, time);
         let generation = link.generation;
@@ -104,13 +116,14 @@ impl<T> Wheel<T> {
         (level << DIGIT_BITS) as usize + digit as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, slot: u32) {
         let time = self.links[slot as usize].time;
         let place = self.bucket_for(time);
         let bucket = &mut self.buckets[place];
         let previous = std::mem::replace(&mut bucket.last, slot);
         bucket.earliest = bucket.earliest.min(time);
+        bucket.latest = bucket.latest.max(time);
         match self.links.get_mut(previous as usize) {
             Some(link) => link.next = slot,
             None => bucket.first = slot,
@@ -136,27 +149,40 @@ impl<T> Wheel<T> {
     }
 
     #[inline]
+    fn find_earliest(&mut self) {
+        let first = self.first_bucket().map(|place| &self.buckets[place]);
+        self.earliest = first.unwrap_or(&EMPTY).earliest;
+    }
+
+    #[inline]
     pub(crate) fn get(&self, ticket: Ticket) -> Option<&T> {
         let slot = ticket.slot as usize;
-        let is_current = self.links.get(slot)?.generation == ticket.generation;
-        self.values[slot].as_ref().filter(|_| is_current)
+        if self.links.get(slot)?.generation != ticket.generation {
+            return None;
+        }
+        self.values[slot].as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<T> {
         self.get(ticket)?;
-        let place = self.bucket_for(self.links[ticket.slot as usize].time);
-        self.take(place, ticket.slot)
+        self.unlink_anywhere(ticket.slot);
+        self.values[ticket.slot as usize].take()
     }
 
-    #[inline]
-    fn take(&mut self, place: usize, slot: u32) -> Option<T> {
+    fn unlink_anywhere(&mut self, slot: u32) {
+        self.unlink(self.bucket_for(self.links[slot as usize].time), slot);
+    }
+
+    #[inline(always)]
+    fn unlink(&mut self, place: usize, slot: u32) {
         let link = &mut self.links[slot as usize];
         let Link { previous, next, .. } = *link;
         link.generation = link.generation.wrapping_add(1);
         link.next = std::mem::replace(&mut self.free, slot);
         if previous == NONE && next == NONE {
             self.clear(place);
+            self.find_earliest();
         } else {
             let bucket = &mut self.buckets[place];
             match self.links.get_mut(previous as usize) {
@@ -168,60 +194,53 @@ impl<T> Wheel<T> {
                 None => bucket.last = previous,
             }
         }
-        self.values[slot as usize].take()
     }
 
     /// The earliest time, if that is no later than `limit`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first_by(&mut self, limit: u64) -> Option<u64> {
-        self.first_bucket_by(limit).map(|_| self.base)
+        self.first_bucket_by(limit).map(|_| self.reached)
     }
 
     /// Takes the first value, if its time is no later than `limit`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_by(&mut self, limit: u64) -> Option<T> {
         let place = self.first_bucket_by(limit)?;
-        self.take(place, self.buckets[place].first)
+        let slot = self.buckets[place].first;
+        self.unlink(place, slot);
+        self.values[slot as usize].take()
     }
 
-    #[inline]
+    /// The bucket of the earliest time and of no other, if that time is no later than `limit`.
+    #[inline(always)]
     fn first_bucket_by(&mut self, limit: u64) -> Option<usize> {
-        if self.earliest > limit {
-            return None;
-        }
-        self.advance(limit)
-    }
-
-    /// Moves `base` to the earliest time, but not past `limit`, and gives that time's bucket.
-    fn advance(&mut self, limit: u64) -> Option<usize> {
-        loop {
-            let place = self.first_bucket();
-            let bucket = place.map_or(EMPTY, |place| self.buckets[place]);
-            self.earliest = bucket.earliest;
-            let place = place.filter(|_| bucket.earliest <= limit)?;
-            self.base = bucket.earliest;
-            // All the times in a bucket of the lowest level are equal.
-            if place < 1 << DIGIT_BITS {
+        while self.earliest <= limit {
+            let place = self.first_bucket()?;
+            self.reached = self.earliest;
+            if self.buckets[place].latest == self.earliest {
                 return Some(place);
             }
-            self.clear(place);
-            let mut slot = bucket.first;
-            while let Some(&Link { next, .. }) = self.links.get(slot as usize) {
-                self.append(slot);
-                slot = next;
-            }
+            self.deal_out(place);
         }
+        None
     }
 
-    /// The tickets of the values that are `wanted`.
-    pub(crate) fn tickets_where(&self, wanted: impl Fn(&T) -> bool) -> Vec<Ticket> {
+    fn deal_out(&mut self, place: usize) {
+        let mut slot = self.buckets[place].first;
+        self.base = self.earliest;
+        self.clear(place);
+        while let Some(&Link { next, .. }) = self.links.get(slot as usize) {
+            self.append(slot);
+            slot = next;
+        }
+        self.find_earliest();
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Ticket, &T)> {
         let entries = self.values.iter().zip(&self.links).zip(0..);
-        let found = entries.filter(|((value, _), _)| value.as_ref().is_some_and(&wanted));
-        let ticket = |((_, link), slot): ((_, &Link), u32)| Ticket {
-            slot,
-            generation: link.generation,
-        };
-        found.map(ticket).collect()
+        entries.filter_map(|((value, &Link { generation, .. }), slot)| {
+            Some((Ticket { slot, generation }, value.as_ref()?))
+        })
     }
 }
 

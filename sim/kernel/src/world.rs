@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::agenda::Agenda;
+use crate::choice::Seeding;
 use crate::fault::Landings;
 use crate::node::Node;
 use crate::script::Scripting;
@@ -21,6 +22,7 @@ pub(crate) struct World {
     pub(crate) now: Time,
     pub(crate) agenda: Agenda,
     pub(crate) plan: ChoicePlan,
+    pub(crate) seeding: Seeding,
     pub(crate) script: Option<Scripting>,
     pub(crate) trace: Trace,
     pub(crate) faults: Landings,

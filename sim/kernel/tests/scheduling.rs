@@ -40,10 +40,7 @@ async fn sleep(duration: Duration) {
             if kernel.monotonic(node) >= deadline {
                 return Poll::Ready(());
             }
-            kernel.wake_at(
-                kernel.monotonic_deadline(node, deadline),
-                cx.waker().clone(),
-            );
+            kernel.wake_at(kernel.monotonic_deadline(node, deadline), cx.waker());
             Poll::Pending
         })
     })
@@ -248,6 +245,31 @@ fn drift_moves_a_pending_timer_and_a_jump_moves_only_the_wall_clock() {
         (bent.0 - sound.0, sound.1 - bent.1),
         (4 * SECOND, 56 * SECOND)
     );
+}
+
+#[test]
+fn a_second_drift_moves_the_timers_that_were_set_since_the_first() {
+    let mut run = Run::new(seeded(0));
+    let (victim, other) = (boot("a"), boot("b"));
+    let drift = move || {
+        with(|kernel| {
+            let fault = kernel.new_fault();
+            kernel.drift_clock(fault, victim.node, 1_000_000);
+        });
+    };
+    drift();
+    launch(victim, async {
+        for _ in 0..20 {
+            sleep(2 * SECOND).await;
+        }
+        sleep(8 * SECOND).await;
+    });
+    launch(other, async move {
+        sleep(21 * SECOND).await;
+        drift();
+    });
+    run.resume();
+    assert_eq!(now(), 23 * SECOND);
 }
 
 #[test]

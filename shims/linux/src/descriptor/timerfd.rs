@@ -83,7 +83,10 @@ impl TimerFd {
         if let (0, Some(next)) = self.expiries() {
             let ring = Waker::from(self.bell.clone());
             self.alarm.set(Some(with(|kernel| {
-                kernel.wake_at(kernel.monotonic_deadline(kernel.current_node(), next), ring)
+                kernel.wake_at(
+                    kernel.monotonic_deadline(kernel.current_node(), next),
+                    &ring,
+                )
             })));
         }
     }

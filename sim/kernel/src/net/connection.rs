@@ -165,7 +165,7 @@ impl Net {
     }
 
     /// The end and its peer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pair(&mut self, id: EndId) -> (&mut End, &mut End) {
         let [active, passive] = &mut self.connections[id.connection].ends;
         if id.side == 0 {

@@ -70,7 +70,6 @@ impl Socket {
             mailbox.charged += datagram.bytes.len() + OVERHEAD;
             mailbox.queue.push_back(datagram);
         }
-        self.announce(Readiness::READABLE);
     }
 }
 
@@ -240,6 +239,7 @@ impl Kernel {
             tos: 0,
             bytes,
         }));
+        self.announce_data(receiver);
         Ok(len)
     }
 
@@ -293,6 +293,7 @@ impl Kernel {
             .record(node, EventKind::Deliver, len as u64, cause, words);
         self.world.moment(node, Moment::Receive);
         self.net.sockets[id.0].post(datagram);
+        self.announce_data(id);
     }
 
     /// Only a connected socket hears that its datagram found nobody.

@@ -16,7 +16,6 @@ use crate::{EventId, EventKind, Kernel, Latency, NodeId, NodeState, Purpose, Rat
 const LOOPBACK: Duration = Duration::from_micros(10);
 /// What Ethernet, IP and TCP add to a payload, roughly.
 const HEADERS: u64 = 64;
-const LATENCY: Purpose = Purpose::named("net.latency");
 const DELAY: Purpose = Purpose::named("net.delay");
 const LOSS: Purpose = Purpose::named("net.loss");
 const DUPLICATION: Purpose = Purpose::named("net.duplication");
@@ -105,7 +104,7 @@ impl Kernel {
             return self.schedule_arrival(self.now() + LOOPBACK, packet);
         }
         let (latency, now) = (&self.net.wire.latency, self.world.now);
-        let mut at = latency.end(now, &mut self.world, packet.from, LATENCY);
+        let mut at = latency.end(now, &mut self.world, packet.from, Purpose::LATENCY);
         if !self.net.faults.is_empty() {
             match self.hindrance(&packet) {
                 Some(delay) => at = at + delay,

@@ -70,6 +70,14 @@ impl Socket {
 }
 
 impl Kernel {
+    /// Announces that data has reached `socket`, by a shorter way than [`Socket::announce`].
+    #[inline(always)]
+    pub(super) fn announce_data(&mut self, socket: SocketId) {
+        if let Some(waker) = self.net.sockets[socket.0].readers.take_lone_or_wake_all() {
+            self.wake(waker);
+        }
+    }
+
     /// What `socket` is ready for now. One that is gone is ready for everything, and then fails.
     pub fn readiness(&self, socket: SocketId) -> Readiness {
         let Ok(socket) = self.net.socket(socket) else {

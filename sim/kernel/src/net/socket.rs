@@ -219,6 +219,21 @@ impl Kernel {
         }
     }
 
+    /// Like [`recv`](Self::recv), but only says how many bytes were handed over.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        socket: SocketId,
+        limit: usize,
+        mode: RecvMode,
+        sink: impl FnMut(&[u8]),
+    ) -> Result<usize, Errno> {
+        match self.net.socket(socket)?.role {
+            Role::Stream(end) => self.read_stream(socket, end, limit, mode, sink),
+            _ => Ok(self.recv(socket, limit, mode, sink)?.len),
+        }
+    }
+
     /// `FIONREAD`: the bytes waiting in a stream, or the length of the next datagram.
     pub fn bytes_to_read(&self, socket: SocketId) -> Result<usize, Errno> {
         match &self.net.socket(socket)?.role {

@@ -82,7 +82,7 @@ impl Kernel {
         Ok(taken)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read_stream(
         &mut self,
         socket: SocketId,
@@ -109,7 +109,11 @@ impl Kernel {
             sink(&back[..len - front.len()]);
         }
         if mode == RecvMode::Take {
-            flow.bytes.drain(..len);
+            if len == flow.bytes.len() {
+                flow.bytes.clear();
+            } else {
+                flow.bytes.drain(..len);
+            }
             flow.read += len as u64;
             self.offer_room(id);
         }

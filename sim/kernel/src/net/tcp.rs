@@ -19,7 +19,6 @@ const FIRST_TIMEOUT: Duration = Duration::from_millis(200);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(120);
 const RETRIES: u32 = 15;
 const LARGEST_SEGMENT: u64 = 64 << 10;
-const SPLIT: Purpose = Purpose::named("net.split");
 const SPLIT_AT: Purpose = Purpose::named("net.split-at");
 
 #[derive(Clone, Copy, Debug)]
@@ -108,7 +107,9 @@ impl Kernel {
         if let Some(node) = end
             .node
             .filter(|_| end.node != peer.node && written - from > 1)
-            && self.world.chance(node, SPLIT, self.net.wire.split_writes)
+            && self
+                .world
+                .chance(node, Purpose::SPLIT, self.net.wire.split_writes)
         {
             let cut = from
                 + 1
@@ -254,7 +255,10 @@ impl Kernel {
                 self.net.end_mut(id.peer()).out.bytes[start + place] ^= bit;
             }
         }
-        self.net.wake(id, event);
+        match self.net.end(id).socket {
+            Some(socket) if event == Readiness::READABLE => self.announce_data(socket),
+            _ => self.net.wake(id, event),
+        }
         if in_order {
             self.acknowledge(
                 id.peer(),

@@ -4,19 +4,21 @@
 //! instant. Holding a node back for longer is a fault.
 
 mod pct;
+mod queue;
 mod random;
 mod scripted;
 mod starve;
 
 use std::collections::VecDeque;
 
+use queue::Queue;
+
 use crate::task::{Runnable, Tasks};
 use crate::world::World;
-use crate::{Cost, Kernel, NodeId, Purpose, Ratio, TaskTag};
+use crate::{Cost, Kernel, NodeId, Purpose, Ratio};
 
 const SCHEDULER: Purpose = Purpose::named("scheduler");
 const RANK: Purpose = Purpose::named("task rank");
-const PREEMPTION: Purpose = Purpose::named("preemption");
 const PREEMPTION_CHANCE: Ratio = Ratio::new(1, 4).unwrap();
 const WAKE_ORDER: Purpose = Purpose::named("wake order");
 /// How many of a node's ready tasks are compared, so that a pick costs little in a crowd.
@@ -24,13 +26,46 @@ const WINDOW: usize = 8;
 /// Past this many steps without a pause, some task may be spinning until a starved one has run.
 const UNFAIR_STEPS: u64 = 2_000;
 
-trait Scheduler {
-    /// Called when at least two tasks are ready.
-    fn pick(&mut self, contest: Contest<'_>) -> Pick;
+#[derive(Default)]
+enum Scheduler {
+    #[default]
+    Random,
+    Pct(pct::Pct),
+    StarveTasks,
+    /// The victim is this number, modulo how many nodes there are.
+    StarveNode(usize),
+    Scripted(scripted::Scripted),
+}
 
-    /// Whether it lets every ready task run before long.
-    fn is_fair(&self) -> bool {
-        false
+impl Scheduler {
+    fn draw(world: &mut World) -> Self {
+        if world.scripts_order() {
+            return Self::Scripted(scripted::Scripted::default());
+        }
+        let kinds = if world.plan.mixes_schedulers { 8 } else { 1 };
+        let mut choose = |n| world.choose(NodeId::TEST, SCHEDULER, n);
+        match choose(kinds) {
+            0..3 => Self::Random,
+            3..6 => Self::Pct(pct::Pct::new(4 << choose(6))),
+            6 => Self::StarveTasks,
+            _ => Self::StarveNode(choose(1 << 16) as usize),
+        }
+    }
+
+    /// Called when at least two tasks are ready.
+    #[inline(always)]
+    fn pick(&mut self, mut contest: Contest<'_>) -> Pick {
+        if let Self::Scripted(scripted) = self {
+            return scripted.pick(contest);
+        }
+        let node = contest.random_node();
+        let is_spinning = contest.world.busy_steps > UNFAIR_STEPS;
+        match self {
+            Self::Pct(pct) if !is_spinning => pct.pick(&mut contest, node),
+            Self::StarveTasks if !is_spinning => contest.starve_tasks(node),
+            Self::StarveNode(victim) if !is_spinning => contest.starve_node(node, *victim),
+            _ => contest.random_task(node),
+        }
     }
 }
 
@@ -38,12 +73,12 @@ trait Scheduler {
 struct Contest<'a> {
     world: &'a mut World,
     tasks: &'a mut Tasks,
-    nodes: &'a VecDeque<NodeId>,
-    queues: &'a [VecDeque<Runnable>],
+    nodes: &'a [NodeId],
+    queues: &'a [Queue<Runnable>],
 }
 
 /// A place among the ready nodes, and one among that node's ready tasks.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Pick {
     node: usize,
     task: usize,
@@ -51,45 +86,24 @@ struct Pick {
 
 impl Contest<'_> {
     #[inline]
-    fn tasks_of(&self, node: usize) -> &VecDeque<Runnable> {
-        &self.queues[self.nodes[node].index()]
-    }
-
-    #[inline]
-    fn tag(&self, pick: Pick) -> TaskTag {
-        *self.tasks_of(pick.node)[pick.task].metadata()
-    }
-
-    /// A positive number that is drawn once for the task.
-    #[inline]
-    fn rank(&mut self, pick: Pick) -> &mut i32 {
-        let slot = self.tag(pick).slot();
-        let rank = &mut self.tasks.table[slot].rank;
-        if *rank == 0 {
-            *rank = 1 + self.world.choose(self.nodes[pick.node], RANK, 1 << 30) as i32;
-        }
-        rank
-    }
-}
-
-/// `None` stands for the random one, which is then called directly.
-fn draw_scheduler(world: &mut World) -> Option<Box<dyn Scheduler>> {
-    if world.scripts_order() {
-        return Some(Box::<scripted::Scripted>::default());
-    }
-    let kinds = if world.plan.mixes_schedulers { 8 } else { 1 };
-    let mut choose = |n| world.choose(NodeId::TEST, SCHEDULER, n);
-    match choose(kinds) {
-        0..3 => None,
-        3..6 => Some(Box::new(pct::Pct::new(4 << choose(6)))),
-        6 => Some(Box::new(starve::StarveTasks)),
-        _ => Some(Box::new(starve::StarveNode(choose(1 << 16) as usize))),
+    fn tasks_of(&self, node: usize) -> &[Runnable] {
+        self.queues[self.nodes[node].index()].members()
     }
 }
 
 impl Kernel {
     pub(crate) fn choose_scheduler(&mut self) {
-        self.ready.scheduler = draw_scheduler(&mut self.world);
+        self.ready.scheduler = Scheduler::draw(&mut self.world);
+    }
+
+    /// A number for a new task of `node`, which is positive if the scheduler has a use for it.
+    pub(crate) fn draw_rank(&mut self, node: NodeId) -> i32 {
+        match self.ready.scheduler {
+            Scheduler::Pct(_) | Scheduler::StarveTasks => {
+                1 + self.choose(node, RANK, 1 << 30) as i32
+            }
+            _ => 0,
+        }
     }
 
     /// Whether the running thread should let the scheduler pick again here.
@@ -101,7 +115,10 @@ impl Kernel {
         let node = self.world.current;
         // A scheduler with a will of its own is asked every time.
         self.ready.has_ready(node)
-            && (self.ready.scheduler.is_some() || self.chance(node, PREEMPTION, PREEMPTION_CHANCE))
+            && (!matches!(self.ready.scheduler, Scheduler::Random)
+                || self
+                    .world
+                    .chance(node, Purpose::PREEMPTION, PREEMPTION_CHANCE))
     }
 
     /// Which of the current node's `waiters` is woken.
@@ -119,68 +136,67 @@ impl Kernel {
 #[derive(Default)]
 pub(crate) struct ReadyQueues {
     /// Run first and in order, without a choice.
-    urgent: VecDeque<Runnable>,
+    urgent: VecDeque<(NodeId, Runnable)>,
     /// The nodes that have a ready task and are not paused.
-    nodes: VecDeque<NodeId>,
-    tasks: Vec<VecDeque<Runnable>>,
-    /// Tasks of dead processes. Dropping them would run their destructors.
-    buried: Vec<Runnable>,
-    scheduler: Option<Box<dyn Scheduler>>,
+    nodes: Queue<NodeId>,
+    tasks: Vec<Queue<Runnable>>,
+    scheduler: Scheduler,
 }
 
 impl ReadyQueues {
     pub(crate) fn add_node(&mut self) {
-        self.tasks.push(VecDeque::new());
+        self.tasks.push(Queue::default());
     }
 
-    pub(crate) fn push_urgent(&mut self, task: Runnable) {
-        self.urgent.push_back(task);
+    pub(crate) fn push_urgent(&mut self, node: NodeId, task: Runnable) {
+        self.urgent.push_back((node, task));
     }
 
-    pub(crate) fn push_dead(&mut self, task: Runnable) {
-        self.buried.push(task);
-    }
-
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, node: NodeId, task: Runnable, paused: bool) {
         let tasks = &mut self.tasks[node.index()];
         if tasks.is_empty() && !paused {
-            self.nodes.push_back(node);
+            self.nodes.push(node);
         }
-        tasks.push_back(task);
+        tasks.push(task);
     }
 
-    #[inline]
-    pub(crate) fn pop(&mut self, world: &mut World, tasks: &mut Tasks) -> Option<Runnable> {
+    #[inline(always)]
+    pub(crate) fn pop(
+        &mut self,
+        world: &mut World,
+        tasks: &mut Tasks,
+    ) -> Option<(NodeId, Runnable)> {
         if let Some(task) = self.urgent.pop_front() {
             return Some(task);
         }
-        let is_alone = self.tasks[self.nodes.front()?.index()].len() == 1 && self.nodes.len() == 1;
-        let is_spinning = world.busy_steps > UNFAIR_STEPS;
-        let contest = Contest {
+        let nodes = self.nodes.members();
+        let first = *nodes.first()?;
+        let queue = &mut self.tasks[first.index()];
+        if nodes.len() == 1 && queue.len() == 1 {
+            self.nodes.clear();
+            return Some((first, queue.take(0)));
+        }
+        let pick = self.scheduler.pick(Contest {
             world,
             tasks,
-            nodes: &self.nodes,
+            nodes,
             queues: &self.tasks,
-        };
-        let pick = match &mut self.scheduler {
-            _ if is_alone => Pick::default(),
-            Some(scheduler) if !is_spinning || scheduler.is_fair() => scheduler.pick(contest),
-            _ => random::Random.pick(contest),
-        };
-        let queue = &mut self.tasks[self.nodes[pick.node].index()];
-        let task = queue.swap_remove_front(pick.task)?;
-        if queue.is_empty() {
-            self.nodes.swap_remove_front(pick.node);
+        });
+        let node = nodes[pick.node];
+        let queue = &mut self.tasks[node.index()];
+        if queue.len() == 1 {
+            self.nodes.take(pick.node);
         }
-        tasks.last_polled = task.metadata().serial();
-        Some(task)
+        Some((node, queue.take(pick.task)))
     }
 
+    #[inline]
     pub(crate) fn has_urgent(&self) -> bool {
         !self.urgent.is_empty()
     }
 
+    #[inline]
     pub(crate) fn has_ready(&self, node: NodeId) -> bool {
         !self.tasks[node.index()].is_empty()
     }
@@ -189,27 +205,19 @@ impl ReadyQueues {
     pub(crate) fn hold(&mut self, node: NodeId) -> bool {
         let had_ready = self.has_ready(node);
         if had_ready {
-            self.nodes.retain(|ready| *ready != node);
+            self.nodes.remove(node);
         }
         had_ready
     }
 
     pub(crate) fn release(&mut self, node: NodeId) {
         if self.has_ready(node) {
-            self.nodes.push_back(node);
+            self.nodes.push(node);
         }
     }
 
     pub(crate) fn bury(&mut self, node: NodeId) {
         self.hold(node);
-        self.buried.extend(self.tasks[node.index()].drain(..));
-    }
-
-    pub(crate) fn take_all(&mut self) -> Vec<Runnable> {
-        self.nodes.clear();
-        let mut all = std::mem::take(&mut self.buried);
-        all.extend(self.urgent.drain(..));
-        all.extend(self.tasks.iter_mut().flat_map(|tasks| tasks.drain(..)));
-        all
+        self.tasks[node.index()].clear();
     }
 }

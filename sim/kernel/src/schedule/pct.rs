@@ -5,8 +5,8 @@
 //! within each. And the length of a run is not known beforehand, so the running task drops to the
 //! lowest priority at a rate that the run draws, not at a set number of points.
 
-use super::random::TASK_ORDER;
-use super::{Contest, Pick, Scheduler, WINDOW};
+use super::{Contest, Pick, WINDOW};
+use crate::Purpose;
 
 pub(super) struct Pct {
     change_one_in: u64,
@@ -21,26 +21,28 @@ impl Pct {
             lowest: 0,
         }
     }
-}
 
-impl Scheduler for Pct {
-    fn pick(&mut self, mut contest: Contest<'_>) -> Pick {
-        let node = contest.random_node();
-        let count = contest.tasks_of(node).len().min(WINDOW);
-        let task = (0..count).max_by_key(|task| *contest.rank(Pick { node, task: *task }));
-        let pick = Pick {
-            node,
-            task: task.unwrap_or(0),
-        };
-        if count > 1
-            && contest
-                .world
-                .choose(contest.nodes[node], TASK_ORDER, self.change_one_in)
-                == 1
+    #[inline(always)]
+    pub(super) fn pick(&mut self, contest: &mut Contest<'_>, node: usize) -> Pick {
+        let owner = contest.nodes[node];
+        let ready = contest.queues[owner.index()].members();
+        if ready.len() == 1 {
+            return Pick { node, task: 0 };
+        }
+        // The place rides below the rank, so that finding the highest takes no branch.
+        let mut best = i64::MIN;
+        for (place, task) in ready[..ready.len().min(WINDOW)].iter().enumerate() {
+            best = best.max(i64::from(task.rank) << 32 | place as i64);
+        }
+        let task = best as u32 as usize;
+        if contest
+            .world
+            .choose(owner, Purpose::TASK_ORDER, self.change_one_in)
+            == 1
         {
             self.lowest = self.lowest.saturating_sub(1);
-            *contest.rank(pick) = self.lowest;
+            contest.tasks.table[ready[task].slot()].rank = self.lowest;
         }
-        pick
+        Pick { node, task }
     }
 }

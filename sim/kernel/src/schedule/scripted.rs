@@ -3,7 +3,7 @@
 //!
 //! Switching away from a task that could go on is a preemption. Any other choice is free.
 
-use super::{Contest, Pick, Scheduler};
+use super::{Contest, Pick};
 use crate::Cost;
 
 /// After this many turns in a row a task is taken to be spinning, and must let another run.
@@ -14,11 +14,14 @@ pub(super) struct Scripted {
     streak: u32,
 }
 
-impl Scheduler for Scripted {
-    fn pick(&mut self, contest: Contest<'_>) -> Pick {
+impl Scripted {
+    pub(super) fn pick(&mut self, contest: Contest<'_>) -> Pick {
         let of_node = |node| (0..contest.tasks_of(node).len()).map(move |task| Pick { node, task });
         let mut picks: Vec<Pick> = (0..contest.nodes.len()).flat_map(of_node).collect();
-        let is_last = |pick: &Pick| contest.tag(*pick).serial() == contest.tasks.last_polled;
+        let is_last = |pick: &Pick| {
+            let slot = contest.tasks_of(pick.node)[pick.task].slot();
+            contest.tasks.table[slot].serial == contest.tasks.last_polled
+        };
         let last = picks
             .iter()
             .position(is_last)
@@ -40,9 +43,5 @@ impl Scheduler for Scripted {
             0
         };
         picks[answer as usize]
-    }
-
-    fn is_fair(&self) -> bool {
-        true
     }
 }

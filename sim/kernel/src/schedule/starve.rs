@@ -1,31 +1,24 @@
 //! Random order, except that the victims run only when nothing else can.
 
-use super::{Contest, Pick, Scheduler, WINDOW};
+use super::{Contest, Pick, WINDOW};
 
-/// About one task in four is a victim.
-pub(super) struct StarveTasks;
-
-/// The victim is this number, modulo how many nodes there are.
-pub(super) struct StarveNode(pub(super) usize);
-
-impl Scheduler for StarveTasks {
-    fn pick(&mut self, mut contest: Contest<'_>) -> Pick {
-        let node = contest.random_node();
-        let (first, count) = (contest.random_task(node), contest.tasks_of(node).len());
-        let mut onward = (0..count.min(WINDOW)).map(|step| Pick {
-            node,
-            task: (first.task + step) % count,
-        });
-        onward
-            .find(|pick| *contest.rank(*pick) % 4 != 0)
-            .unwrap_or(first)
+impl Contest<'_> {
+    /// About one task in four is a victim.
+    #[inline(always)]
+    pub(super) fn starve_tasks(&mut self, node: usize) -> Pick {
+        let (first, ready) = (self.random_task(node).task, self.tasks_of(node));
+        let mut onward = (first..ready.len()).chain(0..first).take(WINDOW);
+        let task = onward
+            .find(|task| ready[*task].rank % 4 != 0)
+            .unwrap_or(first);
+        Pick { node, task }
     }
-}
 
-impl Scheduler for StarveNode {
-    fn pick(&mut self, mut contest: Contest<'_>) -> Pick {
-        let node = contest.random_node();
-        let is_victim = contest.nodes[node].index() == self.0 % contest.world.nodes.len();
-        contest.random_task((node + usize::from(is_victim)) % contest.nodes.len())
+    #[inline(always)]
+    pub(super) fn starve_node(&mut self, mut node: usize, victim: usize) -> Pick {
+        if self.nodes[node].index() == victim % self.world.nodes.len() {
+            node = (node + 1) % self.nodes.len();
+        }
+        self.random_task(node)
     }
 }

@@ -11,10 +11,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use slab::Slab;
 
-use crate::{EventKind, Kernel, Process, try_with, with};
+use crate::schedule::ReadyQueues;
+use crate::world::World;
+use crate::{EventKind, Kernel, NodeId, Process, try_with, with};
 pub use join::JoinTask;
-use waker::SLOT_BITS;
-pub(crate) use waker::TaskKey;
+pub(crate) use waker::{TaskKey, copy_waker};
 
 pub(crate) type Body = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -25,29 +26,17 @@ pub struct TaskHandle {
     serial: u64,
 }
 
-/// A live task's serial number above its slot: one word, as the scheduler moves many.
+/// A task's place in a queue, with what the scheduler compares. A task has at most one.
 #[derive(Clone, Copy)]
-pub(crate) struct TaskTag(u64);
-
-impl TaskTag {
-    #[inline]
-    pub(crate) fn serial(self) -> u64 {
-        self.0 >> SLOT_BITS
-    }
-
-    #[inline]
-    pub(crate) fn slot(self) -> usize {
-        (self.0 % (1 << SLOT_BITS)) as usize
-    }
+pub(crate) struct Runnable {
+    slot: u32,
+    pub(crate) rank: i32,
 }
-
-/// A task's place in a queue. A task has at most one.
-pub(crate) struct Runnable(TaskTag);
 
 impl Runnable {
     #[inline]
-    pub(crate) fn metadata(&self) -> &TaskTag {
-        &self.0
+    pub(crate) fn slot(self) -> usize {
+        self.slot as usize
     }
 }
 
@@ -106,24 +95,51 @@ enum Kind {
     Thread,
 }
 
+/// It fills one cache line.
 pub(crate) struct Task {
-    key: TaskKey,
-    tag: TaskTag,
+    pub(crate) serial: u64,
     process: Process,
     state: State,
     kind: Kind,
     is_cancelled: bool,
-    /// For the scheduler; 0 until it is needed.
+    /// For the scheduler.
     pub(crate) rank: i32,
     /// Taken out while it runs.
     pub(crate) body: Option<Body>,
     polls: u64,
     waits_for: Option<&'static str>,
-    origin: Origin,
+}
+
+impl Task {
+    /// A task of a dead process stays in the table, as dropping it would run its destructors.
+    #[inline(always)]
+    fn enqueue(&mut self, node: NodeId, slot: usize, world: &mut World, ready: &mut ReadyQueues) {
+        self.state = State::Queued;
+        let runnable = Runnable {
+            slot: slot as u32,
+            rank: self.rank,
+        };
+        if !world.is_alive(Process {
+            node,
+            ..self.process
+        }) {
+            return;
+        }
+        if self.kind == Kind::Urgent {
+            return ready.push_urgent(node, runnable);
+        }
+        let pauses = &world.nodes[node.index()].pauses;
+        for pause in pauses {
+            world.faults.land(*pause);
+        }
+        ready.push(node, runnable, !pauses.is_empty());
+    }
 }
 
 pub(crate) struct Tasks {
     pub(crate) table: Slab<Task>,
+    /// By slot.
+    origins: Vec<Origin>,
     pub(crate) running: Option<usize>,
     /// The serial number of the last ordinary task to run.
     pub(crate) last_polled: u64,
@@ -137,6 +153,7 @@ impl Tasks {
         static STAMPS: AtomicU64 = AtomicU64::new(0);
         Self {
             table: Slab::new(),
+            origins: Vec::new(),
             running: None,
             last_polled: 0,
             spawned: 0,
@@ -145,18 +162,26 @@ impl Tasks {
     }
 
     fn next_handle(&mut self) -> TaskHandle {
+        assert!(
+            self.table.len() < TaskKey::SLOTS,
+            "a run has too many tasks at once"
+        );
         self.spawned += 1;
-        let stamp = self.first_stamp.wrapping_add(self.spawned);
         TaskHandle {
-            key: TaskKey::new(self.table.vacant_key(), stamp),
+            key: self.key(self.table.vacant_key(), self.spawned),
             serial: self.spawned,
         }
     }
 
     #[inline]
+    fn key(&self, slot: usize, serial: u64) -> TaskKey {
+        TaskKey::new(slot, self.first_stamp.wrapping_add(serial))
+    }
+
+    #[inline]
     fn find(&mut self, key: TaskKey) -> Option<&mut Task> {
-        let task = self.table.get_mut(key.slot())?;
-        (task.key == key).then_some(task)
+        let serial = self.table.get(key.slot())?.serial;
+        (self.key(key.slot(), serial) == key).then(|| &mut self.table[key.slot()])
     }
 }
 
@@ -191,23 +216,8 @@ fn launch<F: Future + 'static>(
 ) -> JoinTask<F::Output> {
     let handle = with(|kernel| kernel.tasks.next_handle());
     let (body, output) = join::Joined::new(future, handle);
-    let task = Task {
-        key: handle.key,
-        tag: TaskTag(handle.serial << SLOT_BITS | handle.key.slot() as u64),
-        process,
-        state: State::Waiting,
-        kind,
-        is_cancelled: false,
-        rank: 0,
-        body: Some(Box::pin(body)),
-        polls: 0,
-        waits_for: None,
-        origin,
-    };
-    with(|kernel| {
-        kernel.tasks.table.insert(task);
-        kernel.wake_task(handle.key);
-    });
+    let body = Box::pin(body);
+    with(|kernel| kernel.admit(handle, process, origin, kind, body));
     output
 }
 
@@ -246,66 +256,98 @@ pub(crate) struct Turn {
 }
 
 impl Kernel {
-    #[inline]
+    fn admit(
+        &mut self,
+        handle: TaskHandle,
+        process: Process,
+        origin: Origin,
+        kind: Kind,
+        body: Body,
+    ) {
+        let rank = match kind {
+            Kind::Urgent => 0,
+            Kind::Ordinary | Kind::Thread => self.draw_rank(process.node),
+        };
+        let slot = self.tasks.table.insert(Task {
+            serial: handle.serial,
+            process,
+            state: State::Waiting,
+            kind,
+            is_cancelled: false,
+            rank,
+            body: Some(body),
+            polls: 0,
+            waits_for: None,
+        });
+        match self.tasks.origins.get_mut(slot) {
+            Some(earlier) => *earlier = origin,
+            None => self.tasks.origins.push(origin),
+        }
+        self.wake_task(handle.key);
+    }
+
+    #[inline(always)]
     pub(crate) fn wake_task(&mut self, key: TaskKey) {
         let Some(task) = self.tasks.find(key) else {
             return;
         };
         match task.state {
-            State::Waiting => self.make_ready(key.slot()),
+            State::Waiting => task.enqueue(
+                task.process.node,
+                key.slot(),
+                &mut self.world,
+                &mut self.ready,
+            ),
             State::Running => task.state = State::RunningAndWoken,
             State::Queued | State::RunningAndWoken => {}
         }
     }
 
-    #[inline]
-    fn make_ready(&mut self, slot: usize) {
+    #[inline(always)]
+    pub(crate) fn begin_turn(&mut self, node: NodeId, runnable: Runnable) -> Turn {
+        let slot = runnable.slot();
         let task = &mut self.tasks.table[slot];
-        task.state = State::Queued;
-        let (process, runnable) = (task.process, Runnable(task.tag));
-        if !self.world.is_alive(process) {
-            self.ready.push_dead(runnable);
-        } else if task.kind == Kind::Urgent {
-            self.ready.push_urgent(runnable);
-        } else {
-            let pauses = &self.world.nodes[process.node.index()].pauses;
-            pauses
-                .iter()
-                .for_each(|pause| self.world.faults.land(*pause));
-            self.ready.push(process.node, runnable, !pauses.is_empty());
-        }
-    }
-
-    #[inline]
-    pub(crate) fn begin_turn(&mut self, Runnable(tag): Runnable) -> Turn {
-        let task = &mut self.tasks.table[tag.slot()];
         (task.state, task.waits_for) = (State::Running, None);
         task.polls += 1;
-        self.tasks.running = Some(tag.slot());
-        self.world.current = task.process.node;
+        let Task {
+            serial,
+            kind,
+            is_cancelled,
+            ..
+        } = *task;
+        let body = task.body.take().expect("a queued task is not running");
+        if kind != Kind::Urgent {
+            self.tasks.last_polled = serial;
+        }
+        self.tasks.running = Some(slot);
+        self.world.current = node;
         self.world.spin();
-        self.world.record(
-            task.process.node,
-            EventKind::Poll,
-            tag.serial(),
-            None,
-            format_args!("{}", task.origin),
-        );
+        self.world.hash_event(node, EventKind::Poll, serial);
+        if self.world.trace.is_watched() {
+            let words = format_args!("{}", self.tasks.origins[slot]);
+            self.world.show_event(node, EventKind::Poll, None, words);
+        }
         Turn {
-            key: task.key,
-            body: task.body.take().expect("a queued task is not running"),
-            is_cancelled: task.is_cancelled,
-            is_thread: task.kind == Kind::Thread,
+            key: self.tasks.key(slot, serial),
+            body,
+            is_cancelled,
+            is_thread: kind == Kind::Thread,
         }
     }
 
     /// Puts back a task that has not finished.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_turn(&mut self, turn: Turn) {
         let task = &mut self.tasks.table[turn.key.slot()];
-        task.body = Some(turn.body);
+        // Its place is empty. Saying so spares the code that would drop a body.
+        std::mem::forget(task.body.replace(turn.body));
         if std::mem::replace(&mut task.state, State::Waiting) == State::RunningAndWoken {
-            self.make_ready(turn.key.slot());
+            task.enqueue(
+                self.world.current,
+                turn.key.slot(),
+                &mut self.world,
+                &mut self.ready,
+            );
         }
     }
 
@@ -317,9 +359,10 @@ impl Kernel {
 
     /// A number for the running task, which no other task of the run has.
     pub fn current_task_serial(&self) -> Option<u64> {
-        Some(self.tasks.table.get(self.tasks.running?)?.tag.serial())
+        Some(self.tasks.table.get(self.tasks.running?)?.serial)
     }
 
+    #[inline]
     fn running_task(&mut self) -> Option<&mut Task> {
         self.tasks.table.get_mut(self.tasks.running?)
     }
@@ -334,8 +377,8 @@ impl Kernel {
 
     /// Changes what reports call the running task.
     pub fn rename_current_task(&mut self, origin: Origin) {
-        if let Some(task) = self.running_task() {
-            task.origin = origin;
+        if let Some(slot) = self.tasks.running {
+            self.tasks.origins[slot] = origin;
         }
     }
 
@@ -345,10 +388,10 @@ impl Kernel {
         self.ready.has_urgent()
     }
 
-    fn summarize(&self, task: &Task) -> TaskSummary {
+    fn summarize(&self, slot: usize, task: &Task) -> TaskSummary {
         TaskSummary {
             node: self.name(task.process.node).clone(),
-            origin: task.origin.clone(),
+            origin: self.tasks.origins[slot].clone(),
             waits_for: task.waits_for,
             polls: task.polls,
         }
@@ -356,16 +399,18 @@ impl Kernel {
 
     /// The task that is running.
     pub fn current_task(&self) -> Option<TaskSummary> {
-        Some(self.summarize(self.tasks.table.get(self.tasks.running?)?))
+        let slot = self.tasks.running?;
+        Some(self.summarize(slot, self.tasks.table.get(slot)?))
     }
 
     /// The unfinished tasks of live processes, oldest first. Urgent ones are left out.
     pub fn live_tasks(&self) -> Vec<TaskSummary> {
-        let tasks = self.tasks.table.iter().map(|(_, task)| task);
-        let mut live: Vec<_> = tasks
-            .filter(|task| task.kind != Kind::Urgent && self.is_alive(task.process))
+        let mut live: Vec<_> = (self.tasks.table.iter())
+            .filter(|(_, task)| task.kind != Kind::Urgent && self.is_alive(task.process))
             .collect();
-        live.sort_by_key(|task| task.tag.serial());
-        live.into_iter().map(|task| self.summarize(task)).collect()
+        live.sort_by_key(|(_, task)| task.serial);
+        live.into_iter()
+            .map(|(slot, task)| self.summarize(slot, task))
+            .collect()
     }
 }

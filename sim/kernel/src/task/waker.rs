@@ -5,9 +5,10 @@
 
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
+use crate::Kernel;
 use crate::access::{shared, wake_later};
 
-pub(super) const SLOT_BITS: u32 = if usize::BITS < 64 { 20 } else { 26 };
+const SLOT_BITS: u32 = if usize::BITS < 64 { 20 } else { 26 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TaskKey(usize);
@@ -26,9 +27,34 @@ fn wake(key: *const ()) {
     });
 }
 
+/// Clones `waker`, without a call if it is a task's.
+#[inline(always)]
+pub(crate) fn copy_waker(waker: &Waker) -> Waker {
+    match TaskKey::of(waker) {
+        Some(key) => key.waker(),
+        None => waker.clone(),
+    }
+}
+
+impl Kernel {
+    /// Wakes a task at once, and anything else when the current kernel call has returned.
+    #[inline(always)]
+    pub(crate) fn wake(&mut self, waker: Waker) {
+        match TaskKey::of(&waker) {
+            Some(key) => {
+                std::mem::forget(waker);
+                self.wake_task(key);
+            }
+            None => wake_later(waker),
+        }
+    }
+}
+
 impl TaskKey {
+    pub(super) const SLOTS: usize = 1 << SLOT_BITS;
+
+    #[inline]
     pub(super) fn new(slot: usize, stamp: u64) -> Self {
-        assert!(slot < 1 << SLOT_BITS, "a run has too many tasks at once");
         Self((stamp as usize) << SLOT_BITS | slot)
     }
 
@@ -40,7 +66,7 @@ impl TaskKey {
 
     #[inline]
     pub(crate) fn slot(self) -> usize {
-        self.0 & ((1 << SLOT_BITS) - 1)
+        self.0 & (Self::SLOTS - 1)
     }
 
     #[inline]

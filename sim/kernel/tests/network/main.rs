@@ -36,7 +36,7 @@ impl Pair {
     fn pass(&mut self, time: Duration) {
         with(|kernel| {
             let until = kernel.now() + time;
-            kernel.wake_at(until, Waker::noop().clone());
+            kernel.wake_at(until, Waker::noop());
             kernel.limits().time = until.since_start();
         });
         self.run.resume();

@@ -26,6 +26,7 @@ pub(super) fn ip(address: Address) -> io::Result<SocketAddr> {
     Ok(address.ip().ok_or(Errno::EAFNOSUPPORT)?)
 }
 
+#[inline(always)]
 fn recv_into(
     kernel: &mut Kernel,
     id: SocketId,
@@ -60,7 +61,7 @@ impl Socket {
         Ok(with(|kernel| call(kernel, self.id))?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll<T>(
         &self,
         cx: &mut Context<'_>,
@@ -156,6 +157,18 @@ impl Socket {
             )
         })
         .await
+    }
+
+    /// Like [`poll_recv`](Self::poll_recv), without the large answer that a stream has no use for.
+    pub(super) fn poll_read(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+        mode: RecvMode,
+    ) -> Poll<io::Result<usize>> {
+        self.poll(cx, Readiness::READABLE, "data on a socket", |kernel| {
+            kernel.read(self.id, buf.remaining(), mode, |bytes| buf.put_slice(bytes))
+        })
     }
 
     #[inline]

@@ -69,9 +69,7 @@ macro_rules! reader {
                 cx: &mut Context<'_>,
                 buf: &mut ReadBuf<'_>,
             ) -> Poll<io::Result<usize>> {
-                self.socket()
-                    .poll_recv(cx, buf, RecvMode::Peek)
-                    .map_ok(|read| read.len)
+                self.socket().poll_read(cx, buf, RecvMode::Peek)
             }
         }
 
@@ -83,7 +81,7 @@ macro_rules! reader {
                 buf: &mut ReadBuf<'_>,
             ) -> Poll<io::Result<()>> {
                 self.socket()
-                    .poll_recv(cx, buf, RecvMode::Take)
+                    .poll_read(cx, buf, RecvMode::Take)
                     .map_ok(drop)
             }
         }
@@ -95,8 +93,7 @@ macro_rules! reader {
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
                 self.socket()
-                    .poll_recv(cx, &mut ReadBuf::new(buf), RecvMode::Take)
-                    .map_ok(|read| read.len)
+                    .poll_read(cx, &mut ReadBuf::new(buf), RecvMode::Take)
             }
         }
     };

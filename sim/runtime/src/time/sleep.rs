@@ -4,17 +4,21 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use seedbed_kernel::{Kernel, TimerId, try_with, with};
+use seedbed_kernel::{Kernel, TimerId, Uptime, try_with, with};
 
 use super::Instant;
 use super::instant::FAR_FUTURE;
 
 /// Waits for `duration` on the current node's clock.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
-    let now = with(|kernel| kernel.monotonic(kernel.current_node()));
-    Sleep::until(now + duration.min(FAR_FUTURE))
+    Sleep::until(uptime() + duration.min(FAR_FUTURE))
+}
+
+#[track_caller]
+fn uptime() -> Uptime {
+    with(|kernel| kernel.uptime(kernel.current_node()))
 }
 
 /// Waits until the current node's clock reads `deadline`.
@@ -23,8 +27,8 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
     Sleep::until(with(|kernel| reading_at(deadline, kernel)))
 }
 
-fn reading_at(instant: Instant, kernel: &Kernel) -> Duration {
-    instant - Instant::from_std(kernel.instant_origin())
+fn reading_at(instant: Instant, kernel: &Kernel) -> Uptime {
+    (instant - Instant::from_std(kernel.instant_origin())).into()
 }
 
 /// The future of [`sleep`] and [`sleep_until`].
@@ -32,7 +36,7 @@ fn reading_at(instant: Instant, kernel: &Kernel) -> Duration {
 #[must_use = "futures do nothing unless awaited"]
 pub struct Sleep {
     /// A reading of the clock, as arithmetic on std's `Instant` is slow.
-    deadline: Duration,
+    deadline: Uptime,
     timer: Option<TimerId>,
     /// Even a deadline that has passed yields once, or a loop of them would starve other tasks.
     has_waited: bool,
@@ -40,7 +44,7 @@ pub struct Sleep {
 
 impl Sleep {
     #[inline]
-    fn until(deadline: Duration) -> Self {
+    fn until(deadline: Uptime) -> Self {
         Self {
             deadline,
             timer: None,
@@ -50,7 +54,7 @@ impl Sleep {
 
     /// When it ends.
     pub fn deadline(&self) -> Instant {
-        Instant::from_std(with(|kernel| kernel.instant_origin()) + self.deadline)
+        Instant::from_std(with(|kernel| kernel.instant_origin()) + Duration::from(self.deadline))
     }
 
     /// Whether the deadline has come.
@@ -60,13 +64,14 @@ impl Sleep {
 
     /// Moves the deadline, even after it has come.
     pub fn reset(mut self: Pin<&mut Self>, deadline: Instant) {
-        with(|kernel| {
+        let _moved_waker = with(|kernel| {
             self.deadline = reading_at(deadline, kernel);
             self.has_waited = false;
             // Whoever was waiting is woken at the new deadline, without having to poll again.
-            let waker = self.timer.and_then(|timer| kernel.cancel_timer(timer));
+            let waker = kernel.cancel_timer(self.timer.take()?)?;
             let due = kernel.monotonic_deadline(kernel.current_node(), self.deadline);
-            self.timer = waker.map(|waker| kernel.wake_at(due, waker));
+            self.timer = Some(kernel.wake_at(due, &waker));
+            Some(waker)
         });
     }
 }
@@ -76,28 +81,22 @@ impl Future for Sleep {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let (poll, _stale_waker) = with(|kernel| {
+        let (mut poll, waker) = (Poll::Pending, cx.waker());
+        let _stale_waker = with(|kernel| {
             let due = kernel.monotonic_deadline(kernel.current_node(), self.deadline);
             if std::mem::replace(&mut self.has_waited, true) && due <= kernel.now() {
-                return (
-                    Poll::Ready(()),
-                    self.timer
-                        .take()
-                        .and_then(|timer| kernel.cancel_timer(timer)),
-                );
+                poll = Poll::Ready(());
+                return kernel.cancel_timer(self.timer.take()?);
             }
             kernel.waits_for("a timer");
             if self
                 .timer
-                .is_some_and(|timer| kernel.timer_will_wake(timer, cx.waker()))
+                .is_some_and(|timer| kernel.timer_will_wake(timer, waker))
             {
-                return (Poll::Pending, None);
+                return None;
             }
-            let stale = self.timer.replace(kernel.wake_at(due, cx.waker().clone()));
-            (
-                Poll::Pending,
-                stale.and_then(|timer| kernel.cancel_timer(timer)),
-            )
+            let stale = self.timer.replace(kernel.wake_at(due, waker))?;
+            kernel.cancel_timer(stale)
         });
         poll
     }
@@ -107,7 +106,12 @@ impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
         if let Some(timer) = self.timer {
-            drop(try_with(|kernel| kernel.cancel_timer(timer)));
+            cancel(timer);
         }
     }
+}
+
+#[inline(never)]
+fn cancel(timer: TimerId) {
+    drop(try_with(|kernel| kernel.cancel_timer(timer)));
 }
