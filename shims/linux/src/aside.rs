@@ -45,7 +45,7 @@ pub fn use_side_heap() {
 }
 
 /// Answers a call made on the side, or before the kernel exists. Time stands still at zero.
-pub(crate) fn serve(call: Call) -> Answer {
+pub(crate) fn serve(call: &Call) -> Answer {
     if isolation().on_host.get() {
         return call.pass_through();
     }

@@ -22,19 +22,17 @@ pub(crate) fn until<T>(
         if let Some(answer) = attempt(waker) {
             return Some(answer);
         }
-        let due = deadline.map(|deadline| {
-            with(|kernel| kernel.monotonic_deadline(kernel.current_node(), deadline))
-        });
-        if due.is_some_and(|due| due <= with(|kernel| kernel.now())) {
-            return None;
-        }
+        let timer = with(|kernel| {
+            let due = deadline.map(|end| kernel.monotonic_deadline(kernel.current_node(), end));
+            if due.is_some_and(|due| due <= kernel.now()) {
+                return None;
+            }
+            kernel.waits_for(what);
+            Some(due.map(|due| kernel.wake_at(due, waker)))
+        })?;
         let Some(thread) = thread else {
             would_block_a_task(what)
         };
-        let timer = with(|kernel| {
-            kernel.waits_for(what);
-            due.map(|due| kernel.wake_at(due, waker))
-        });
         thread.suspend();
         if let Some(timer) = timer {
             drop(with(|kernel| kernel.cancel_timer(timer)));

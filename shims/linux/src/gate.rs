@@ -6,7 +6,7 @@ use crate::globals::{GLOBALS, isolation};
 use crate::guest::{Answer, Call};
 use crate::{aside, block, syscall};
 
-pub(crate) fn serve(call: Call) -> Answer {
+pub(crate) fn serve(call: &Call) -> Answer {
     let is_unseen = GLOBALS.aside.get() || !in_run();
     if !is_unseen && let Some(answer) = syscall::mapped::serve(call) {
         return answer;

@@ -10,7 +10,6 @@ pub(crate) use seedbed_kernel::Errno;
 
 pub(crate) type Answer<T = usize> = Result<T, Errno>;
 
-#[derive(Clone, Copy)]
 pub(crate) struct Call {
     pub(crate) number: c_long,
     args: [usize; 6],

@@ -1,5 +1,9 @@
 //! Each process's own copy of the executable's statics. Those of shared libraries stay shared.
+//!
+//! Most statics never change in any process. A swap only checks that they still have not, and moves
+//! the rest, so that each process keeps little of the CPU's cache.
 
+use std::cell::RefCell;
 use std::ffi::{c_char, c_int};
 use std::ops::Range;
 
@@ -18,9 +22,92 @@ pub(crate) struct Layout {
     /// The executable's writable memory, less the simulator's globals.
     statics: Vec<Range<usize>>,
     code: Range<usize>,
-    /// The statics before any of the executable's code had run.
-    pristine: Box<[u8]>,
+    pieces: RefCell<Pieces>,
 }
+
+/// Statics count as changed in blocks of this size.
+const BLOCK: usize = 64;
+
+/// Neither list ever has to grow. Watching a run changes statics, and must not move its heap.
+struct Pieces {
+    /// In the order in which an image holds them.
+    changed: Vec<Piece>,
+    unchanged: Vec<Piece>,
+}
+
+/// A part of the statics.
+#[derive(Clone, Copy)]
+struct Piece {
+    address: usize,
+    /// As it was before any of the executable's code had run.
+    pristine: &'static [u8],
+}
+
+impl Piece {
+    fn has_changed(self) -> bool {
+        let (live, pristine) = (self.address as *const _, self.pristine.as_ptr().cast());
+        // SAFETY: both are mapped for this length, and there is no other OS thread to write.
+        unsafe { libc::memcmp(live, pristine, self.pristine.len()) != 0 }
+    }
+
+    fn part(self, range: Range<usize>) -> Self {
+        Self {
+            address: self.address + range.start,
+            pristine: &self.pristine[range.start..range.end.min(self.pristine.len())],
+        }
+    }
+
+    fn append_to(self, bytes: &mut Vec<u8>) {
+        let len = self.pristine.len();
+        bytes.reserve(len);
+        // SAFETY: the piece is mapped, and there is room for it.
+        unsafe {
+            let end = bytes.as_mut_ptr().add(bytes.len());
+            end.copy_from_nonoverlapping(self.address as *const u8, len);
+            bytes.set_len(bytes.len() + len);
+        }
+    }
+}
+
+impl Pieces {
+    fn find_changes(&mut self) {
+        let mut place = 0;
+        while let Some(&piece) = self.unchanged.get(place) {
+            if piece.has_changed() {
+                self.unchanged.swap_remove(place);
+                self.divide(piece);
+            } else {
+                place += 1;
+            }
+        }
+    }
+
+    /// Lists each stretch of blocks that have all changed, or all not.
+    #[cold]
+    fn divide(&mut self, piece: Piece) {
+        let has_changed = |start: usize| piece.part(start..start + BLOCK).has_changed();
+        let (mut start, len) = (0, piece.pristine.len());
+        while start < len {
+            let changed = has_changed(start);
+            let mut blocks = (start..len).step_by(BLOCK);
+            let end = blocks
+                .find(|block| has_changed(*block) != changed)
+                .unwrap_or(len);
+            let list = if changed {
+                &mut self.changed
+            } else {
+                &mut self.unchanged
+            };
+            list.push(piece.part(start..end));
+            start = end;
+        }
+    }
+}
+
+/// A process's statics while it is not running: the pieces that had changed when it last ran.
+/// An empty one is fresh.
+#[derive(Default)]
+pub(crate) struct Image(Vec<u8>);
 
 pub(crate) fn without(
     range: Range<usize>,
@@ -73,16 +160,31 @@ impl Layout {
                 .map(|segment| span(segment).end)
                 .max()
                 .unwrap_or(header);
-        let pristine = vec![0; statics.iter().map(Range::len).sum()].into();
-        let mut layout = Self {
+        let blocks = statics
+            .iter()
+            .map(|range| range.len().div_ceil(BLOCK))
+            .sum();
+        let mut pieces = Pieces {
+            changed: Vec::with_capacity(blocks),
+            unchanged: Vec::with_capacity(blocks),
+        };
+        let copies: Vec<_> = statics
+            .iter()
+            .map(|range| vec![0; range.len()].leak())
+            .collect();
+        for (range, pristine) in statics.iter().zip(copies) {
+            // SAFETY: the range is mapped, and there is no other OS thread to write to it.
+            unsafe { (range.start as *const u8).copy_to(pristine.as_mut_ptr(), range.len()) };
+            pieces.unchanged.push(Piece {
+                address: range.start,
+                pristine,
+            });
+        }
+        GLOBALS.layout.get_or_init(|| Self {
             statics,
             code,
-            pristine,
-        };
-        let mut pristine = std::mem::take(&mut layout.pristine);
-        layout.save(&mut pristine);
-        layout.pristine = pristine;
-        GLOBALS.layout.get_or_init(|| layout);
+            pieces: pieces.into(),
+        });
     }
 
     pub(crate) fn get() -> &'static Self {
@@ -92,8 +194,10 @@ impl Layout {
             .expect("the worker captured the layout")
     }
 
-    pub(crate) fn fresh_image(&self) -> Box<[u8]> {
-        self.pristine.clone()
+    /// Lets `image` hold all of the statics, so that saving never allocates.
+    pub(crate) fn make_room(&self, image: &mut Image) {
+        let size: usize = self.statics.iter().map(Range::len).sum();
+        image.0.reserve_exact(size - image.0.len());
     }
 
     pub(crate) fn is_static(&self, address: usize) -> bool {
@@ -104,30 +208,26 @@ impl Layout {
         self.code.contains(&address)
     }
 
-    /// Calls `copy` with each piece of the statics and its place in an image.
-    fn each_piece(&self, image: &mut [u8], copy: impl Fn(*mut u8, &mut [u8])) {
-        let mut rest = image;
-        for range in &self.statics {
-            let (piece, after) = rest.split_at_mut(range.len());
-            copy(range.start as *mut u8, piece);
-            rest = after;
+    pub(crate) fn save(&self, image: &mut Image) {
+        let mut pieces = self.pieces.borrow_mut();
+        pieces.find_changes();
+        image.0.clear();
+        for piece in &pieces.changed {
+            piece.append_to(&mut image.0);
         }
     }
 
-    pub(crate) fn save(&self, image: &mut [u8]) {
-        // SAFETY: the piece is mapped, and there is no other OS thread to write to it.
-        self.each_piece(image, |live, saved| unsafe {
-            live.copy_to_nonoverlapping(saved.as_mut_ptr(), saved.len())
-        });
-    }
-
     /// # Safety
-    /// No code that was using the present statics may run until they are loaded again.
-    pub(crate) unsafe fn load(&self, image: &mut [u8]) {
-        // SAFETY: the piece is mapped and writable; the caller vouches for the rest.
-        self.each_piece(image, |live, saved| unsafe {
-            live.copy_from_nonoverlapping(saved.as_ptr(), saved.len())
-        });
+    /// The present statics were just saved, and no code that was using them may run until they are
+    /// loaded again.
+    pub(crate) unsafe fn load(&self, image: &Image) {
+        let mut rest = &image.0[..];
+        for piece in &self.pieces.borrow().changed {
+            let len = piece.pristine.len();
+            let bytes = rest.split_off(..len).unwrap_or(piece.pristine);
+            // SAFETY: the piece is mapped and writable; the caller vouches for the rest.
+            unsafe { (piece.address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), len) };
+        }
     }
 }
 

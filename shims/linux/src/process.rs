@@ -15,7 +15,7 @@ use seedbed_kernel::{
 use crate::descriptor::table::Descriptors;
 use crate::fatal::{self, Fatal};
 use crate::globals::{GLOBALS, isolation};
-use crate::image::{self, Layout};
+use crate::image::{self, Image, Layout};
 use crate::symbol::keys::Keys;
 use crate::syscall::signal::Dispositions;
 use crate::thread;
@@ -49,7 +49,7 @@ pub(crate) struct Program {
     pub(crate) umask: Cell<u32>,
     threads_started: Cell<usize>,
     /// Its statics while it is not running.
-    image: RefCell<Box<[u8]>>,
+    image: RefCell<Image>,
     environment: Cell<*const *const c_char>,
     own_image: bool,
 }
@@ -103,7 +103,7 @@ impl Program {
         // own code in between uses no static but `GLOBALS`.
         unsafe {
             self.environment.set(environ);
-            layout.load(&mut next.image.borrow_mut());
+            layout.load(&next.image.borrow());
             environ = next.environment.get();
         }
     }
@@ -202,13 +202,8 @@ pub fn start_process(owner: Process, launch: Launch) -> Result<(), String> {
     let args = c_list(launch.args)?;
     let environment = environment(&with(|kernel| kernel.name(owner.node).clone()), launch.env)?;
     let program = Rc::new(Program::new(true));
-    program.image.replace(Layout::get().fresh_image());
-    if state.test_program.image.borrow().is_empty() {
-        state
-            .test_program
-            .image
-            .replace(Layout::get().fresh_image());
-    }
+    Layout::get().make_room(&mut program.image.borrow_mut());
+    Layout::get().make_room(&mut state.test_program.image.borrow_mut());
     let main = move || {
         prepare(args, environment);
         let exit = panic::catch_unwind(AssertUnwindSafe(&*launch.main));

@@ -78,13 +78,13 @@ extern "C" fn adopt() {
     }
 }
 
-pub(crate) fn is_for_a_thread(clone: Call) -> bool {
+pub(crate) fn is_for_a_thread(clone: &Call) -> bool {
     const THREAD: i32 = libc::CLONE_VM | libc::CLONE_THREAD | libc::CLONE_SETTLS;
     clone.int(0) & THREAD == THREAD
 }
 
 /// Answers a `clone` for a thread, whose caller goes on at `resume_at`.
-pub(crate) fn clone(call: Call, resume_at: usize) -> Answer {
+pub(crate) fn clone(call: &Call, resume_at: usize) -> Answer {
     let frame = [
         call.word(4),
         0,

@@ -64,6 +64,7 @@ extern "C" fn trapped(_: c_int, _: &libc::siginfo_t, context: *mut c_void) {
     let mut call = unsafe { Call::new(register(libc::REG_RAX) as i64, args) };
     let resume_at = register(libc::REG_RIP);
     call.is_from_library = !Layout::get().is_executable(resume_at);
+    let call = &call;
     let answer = match call.number {
         libc::SYS_clone if !thread::is_for_a_thread(call) => refuse_process(call, registers),
         libc::SYS_clone if !GLOBALS.aside.get() => thread::clone(call, resume_at),
@@ -73,7 +74,7 @@ extern "C" fn trapped(_: c_int, _: &libc::siginfo_t, context: *mut c_void) {
         answer.map_or_else(|errno| -i64::from(errno.0), |result| result as i64);
 }
 
-fn refuse_process(call: Call, registers: &mut [i64; 23]) -> ! {
+fn refuse_process(call: &Call, registers: &mut [i64; 23]) -> ! {
     // glibc's `clone` with a new stack cannot be unwound, so return from it for the backtrace.
     if call.is_from_library && call.word(1) != 0 {
         // SAFETY: that function pushes nothing, so its return address is on top of the stack.

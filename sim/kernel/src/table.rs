@@ -51,10 +51,6 @@ impl<T> Table<T> {
         Some(self.entries.remove(key.slot as usize).1)
     }
 
-    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
-        self.entries.iter().map(|(_, (_, value))| value)
-    }
-
     /// The keys of the entries that are `wanted`, oldest first.
     pub(crate) fn keys_where(&self, wanted: impl Fn(&T) -> bool) -> Vec<Key> {
         let found = self.entries.iter().filter(|(_, (_, value))| wanted(value));

@@ -56,7 +56,8 @@ impl Wake for Entry {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.is_listed.swap(true, Relaxed) {
+        if !self.is_listed.load(Relaxed) {
+            self.is_listed.store(true, Relaxed);
             self.list.entries().push_back(self.fd);
         }
         self.list.bell.ring();

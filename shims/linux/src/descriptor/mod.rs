@@ -90,7 +90,7 @@ impl Open {
 
     /// Repeats `attempt` while it gives `EAGAIN`, unless the descriptor does not block or
     /// `timeout` passes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn when_ready<T>(
         &self,
         interest: Readiness,

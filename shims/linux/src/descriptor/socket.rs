@@ -85,7 +85,7 @@ impl Open {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn receive(&self, buffers: &mut Buffers<'_, '_>, flags: i32) -> Answer<Received> {
         let socket = self.socket()?;
         let mode = if flags & libc::MSG_PEEK == 0 {

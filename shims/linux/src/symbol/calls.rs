@@ -18,7 +18,7 @@ type Wrapper = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, us
 #[inline]
 unsafe fn serve(number: c_long, args: [usize; 6]) -> isize {
     // SAFETY: the caller vouches for the arguments.
-    gate::serve(unsafe { Call::new(number, args) }).map_or_else(
+    gate::serve(&unsafe { Call::new(number, args) }).map_or_else(
         |errno| {
             set_errno(errno.0);
             -1

@@ -5,7 +5,7 @@ use seedbed_kernel::with;
 use crate::globals::isolation;
 use crate::guest::{Answer, Call};
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     (call.number == libc::SYS_getrandom).then(|| Ok(fill(call.ptr(0).bytes_mut(call.word(1))?)))
 }
 

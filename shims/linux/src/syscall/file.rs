@@ -12,8 +12,8 @@ use crate::guest::{Answer, Call};
 /// The inode, the offset, the length and the type come before the name.
 const DIRENT_HEADER: usize = 19;
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
-    let serve: fn(Call, &File) -> Answer = match call.number {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
+    let serve: fn(&Call, &File) -> Answer = match call.number {
         libc::SYS_fsync | libc::SYS_fdatasync => |_, file| file.sync().map(|()| 0),
         libc::SYS_sync_file_range => {
             |_, file| with(|kernel| kernel.sync_range(file.id)).map(|()| 0)
@@ -50,7 +50,7 @@ fn unsigned(word: usize) -> Answer<u64> {
     u64::try_from(word as i64).or(Err(Errno::EINVAL))
 }
 
-fn seek(call: Call, file: &File) -> Answer {
+fn seek(call: &Call, file: &File) -> Answer {
     let to = match call.int(2) {
         libc::SEEK_SET => SeekFrom::Start(unsigned(call.word(1))?),
         libc::SEEK_CUR => SeekFrom::Current(call.word(1) as i64),
@@ -74,7 +74,7 @@ fn seek(call: Call, file: &File) -> Answer {
     with(|kernel| kernel.seek(file.id, to)).map(|position| position as usize)
 }
 
-pub(super) fn truncate(call: Call, file: &File, size: usize) -> Answer {
+pub(super) fn truncate(call: &Call, file: &File, size: usize) -> Answer {
     let size = unsigned(size)?;
     call.wait_for_disk();
     isolation().mapped.around_change(file, Some((0, &[])), || {
@@ -82,7 +82,7 @@ pub(super) fn truncate(call: Call, file: &File, size: usize) -> Answer {
     })
 }
 
-fn allocate(call: Call, file: &File) -> Answer {
+fn allocate(call: &Call, file: &File) -> Answer {
     if call.int(1) & !libc::FALLOC_FL_KEEP_SIZE != 0 {
         return Err(Errno::EOPNOTSUPP);
     }
@@ -97,7 +97,7 @@ fn allocate(call: Call, file: &File) -> Answer {
     })
 }
 
-fn list(call: Call, file: &File) -> Answer {
+fn list(call: &Call, file: &File) -> Answer {
     let mut listing = file.listing.borrow_mut();
     if listing.is_none() {
         let dots = [".", ".."].map(|name| DirEntry {

@@ -50,11 +50,12 @@ fn key(word: Ptr<u32>) -> Key {
     )
 }
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+#[inline]
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     (call.number == libc::SYS_futex).then(|| futex(call))
 }
 
-fn futex(call: Call) -> Answer {
+fn futex(call: &Call) -> Answer {
     let (word, value, bits) = (call.ptr(0), call.int(2) as u32, call.int(5) as u32);
     let timeout = || call.ptr(3).given().map(time::duration).transpose();
     let clock = match call.int(1) & libc::FUTEX_CLOCK_REALTIME {

@@ -9,7 +9,7 @@ use crate::guest::{Answer, Call, Errno};
 pub(crate) const USER: u32 = 1000;
 pub(crate) const MEMORY: u64 = 8 << 30;
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     Some(match call.number {
         libc::SYS_getpid => Ok(process_id() as usize),
         libc::SYS_gettid => Ok(thread_id() as usize),
@@ -45,7 +45,7 @@ pub(super) fn thread_id() -> i32 {
     isolation().running_thread().map_or(1, |thread| thread.id)
 }
 
-fn affinity(call: Call) -> Answer {
+fn affinity(call: &Call) -> Answer {
     let cores = with(|kernel| kernel.cores(kernel.current_node()));
     let size = cores.div_ceil(64) * 8;
     let mask = call
@@ -58,7 +58,7 @@ fn affinity(call: Call) -> Answer {
     Ok(size)
 }
 
-fn uname(call: Call) -> Answer {
+fn uname(call: &Call) -> Answer {
     let host = with(|kernel| kernel.name(kernel.current_node()).clone());
     let fields = ["Linux", &host, "6.1.0", "Seedbed", "x86_64", "(none)"].map(|text| {
         let mut field = [0; 65];
@@ -83,7 +83,7 @@ fn limit(resource: i32) -> libc::rlimit {
     }
 }
 
-fn sysinfo(call: Call) -> Answer {
+fn sysinfo(call: &Call) -> Answer {
     let uptime = crate::block::after(std::time::Duration::ZERO).as_secs() as i64;
     call.ptr(0).write(libc::sysinfo {
         uptime,

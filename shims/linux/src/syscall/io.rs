@@ -10,7 +10,7 @@ use crate::globals::isolation;
 use crate::guest::{Answer, Buffers, Call};
 
 #[inline]
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     Some(match call.number {
         libc::SYS_read | libc::SYS_readv | libc::SYS_pread64 | libc::SYS_preadv => read(call),
         libc::SYS_write | libc::SYS_writev | libc::SYS_pwrite64 | libc::SYS_pwritev => write(call),
@@ -31,7 +31,7 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
 
 /// The offset of a positional call.
 #[inline]
-fn offset(call: Call, open: &Open) -> Answer<Option<u64>> {
+fn offset(call: &Call, open: &Open) -> Answer<Option<u64>> {
     match (call.number, &open.object) {
         (libc::SYS_read | libc::SYS_readv | libc::SYS_write | libc::SYS_writev, _) => Ok(None),
         (_, Object::File(_) | Object::Device(_)) => u64::try_from(call.word(3) as i64)
@@ -42,7 +42,7 @@ fn offset(call: Call, open: &Open) -> Answer<Option<u64>> {
 }
 
 #[inline]
-fn read(call: Call) -> Answer {
+fn read(call: &Call) -> Answer {
     let open = descriptor::get(call.int(0))?;
     let offset = offset(call, &open)?;
     if let Object::File(_) = open.object {
@@ -96,7 +96,7 @@ fn read_into(open: &Open, pieces: &mut [IoSliceMut<'_>], offset: Option<u64>) ->
 }
 
 #[inline]
-fn write(call: Call) -> Answer {
+fn write(call: &Call) -> Answer {
     let open = descriptor::get(call.int(0))?;
     let offset = offset(call, &open)?;
     if let Object::File(_) = open.object {
@@ -171,7 +171,7 @@ fn duplicate(fd: i32, least: usize, close_on_exec: bool) -> Answer {
         .insert(descriptor::get(fd)?, least, close_on_exec)
 }
 
-fn duplicate_onto(call: Call) -> Answer {
+fn duplicate_onto(call: &Call) -> Answer {
     let (open, is_dup3) = (descriptor::get(call.int(0))?, call.number == libc::SYS_dup3);
     if call.int(0) == call.int(1) {
         return if is_dup3 {
@@ -188,7 +188,7 @@ fn duplicate_onto(call: Call) -> Answer {
     )
 }
 
-fn control(call: Call) -> Answer {
+fn control(call: &Call) -> Answer {
     let (fd, descriptors) = (call.int(0), &isolation().running_program().descriptors);
     let open = descriptors.get(fd)?;
     match (call.int(1), &open.object) {
@@ -231,7 +231,7 @@ fn control(call: Call) -> Answer {
     }
 }
 
-fn ioctl(call: Call) -> Answer {
+fn ioctl(call: &Call) -> Answer {
     let open = descriptor::get(call.int(0))?;
     let descriptors = &isolation().running_program().descriptors;
     let tell = |count: usize| call.ptr(2).write(count as i32);

@@ -39,7 +39,7 @@ pub(super) fn whole(file: &File, operation: i32) -> Answer {
     )
 }
 
-pub(super) fn record(call: Call, file: &File) -> Answer {
+pub(super) fn record(call: &Call, file: &File) -> Answer {
     let (command, asked) = (call.int(1), call.ptr::<libc::flock>(2).read()?);
     let mode = match asked.l_type.into() {
         libc::F_RDLCK => LockMode::Shared,

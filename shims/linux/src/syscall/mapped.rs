@@ -217,7 +217,15 @@ fn pages(start: usize, len: usize) -> Range<usize> {
 }
 
 /// Serves the memory calls that concern a file.
-pub(crate) fn serve(call: Call) -> Option<Answer> {
+#[inline]
+pub(crate) fn serve(call: &Call) -> Option<Answer> {
+    use libc::{SYS_mmap, SYS_mremap, SYS_msync, SYS_munmap};
+    [SYS_mmap, SYS_munmap, SYS_mremap, SYS_msync]
+        .contains(&call.number)
+        .then(|| serve_mapping(call))?
+}
+
+fn serve_mapping(call: &Call) -> Option<Answer> {
     let (files, range) = (&isolation().mapped, pages(call.word(0), call.word(1)));
     match call.number {
         libc::SYS_mmap => {
@@ -246,7 +254,7 @@ pub(crate) fn serve(call: Call) -> Option<Answer> {
     }
 }
 
-fn map(call: Call) -> Answer {
+fn map(call: &Call) -> Answer {
     let open = descriptor::get(call.int(4))?;
     let file = match &open.object {
         Object::File(file) => file,

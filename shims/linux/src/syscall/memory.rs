@@ -6,7 +6,8 @@ use crate::memory_file::MemoryFile;
 
 pub(crate) const PAGE: usize = 4096;
 
-pub(crate) fn serve(call: Call) -> Option<Answer> {
+#[inline]
+pub(crate) fn serve(call: &Call) -> Option<Answer> {
     Some(match call.number {
         libc::SYS_mmap if call.int(3) & libc::MAP_ANONYMOUS != 0 => map(call, None),
         libc::SYS_mremap if !GLOBALS.aside.get() => remap(call),
@@ -34,7 +35,7 @@ fn place(len: usize) -> Answer {
 }
 
 /// Maps the pages of `file`, or fresh ones.
-pub(super) fn map(call: Call, file: Option<&MemoryFile>) -> Answer {
+pub(super) fn map(call: &Call, file: Option<&MemoryFile>) -> Answer {
     let is_placed =
         GLOBALS.aside.get() || call.int(3) & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) != 0;
     let (address, placing) = if is_placed {
@@ -57,7 +58,7 @@ pub(super) fn map(call: Call, file: Option<&MemoryFile>) -> Answer {
     unsafe { Call::new(libc::SYS_mmap, args) }.pass_through()
 }
 
-fn remap(call: Call) -> Answer {
+fn remap(call: &Call) -> Answer {
     if call.int(3) != libc::MREMAP_MAYMOVE {
         return call.pass_through();
     }

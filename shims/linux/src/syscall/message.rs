@@ -15,8 +15,8 @@ const CONTROL_HEADER: usize = 16;
 const INTERFACE: [u8; 4] = 2i32.to_ne_bytes();
 
 #[inline]
-pub(super) fn serve(call: Call) -> Option<Answer> {
-    let serve: fn(Call, &Open) -> Answer = match call.number {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
+    let serve: fn(&Call, &Open) -> Answer = match call.number {
         libc::SYS_sendto => send_to,
         libc::SYS_recvfrom => receive_from,
         libc::SYS_sendmsg => |call, open| send_message(call, open, call.ptr(1), call.int(2)),
@@ -28,14 +28,14 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
 }
 
 #[inline]
-fn vet(call: Call, flags: i32) -> i32 {
+fn vet(call: &Call, flags: i32) -> i32 {
     if flags & libc::MSG_OOB != 0 {
         super::refuse(call, "for urgent data");
     }
     flags
 }
 
-fn send_to(call: Call, open: &Open) -> Answer {
+fn send_to(call: &Call, open: &Open) -> Answer {
     let to = call
         .ptr(4)
         .given()
@@ -48,7 +48,7 @@ fn send_to(call: Call, open: &Open) -> Answer {
     )
 }
 
-#[inline]
+#[inline(always)]
 fn receive(open: &Open, pieces: &mut [IoSliceMut<'_>], flags: i32) -> Answer<(usize, Received)> {
     // There is never urgent data, nor a queue of errors.
     if flags & (libc::MSG_OOB | libc::MSG_ERRQUEUE) != 0 {
@@ -69,7 +69,7 @@ fn receive(open: &Open, pieces: &mut [IoSliceMut<'_>], flags: i32) -> Answer<(us
     ))
 }
 
-fn receive_from(call: Call, open: &Open) -> Answer {
+fn receive_from(call: &Call, open: &Open) -> Answer {
     let (len, got) = receive(
         open,
         &mut [IoSliceMut::new(call.ptr(1).bytes_mut(call.word(2))?)],
@@ -78,7 +78,7 @@ fn receive_from(call: Call, open: &Open) -> Answer {
     address::write(got.from.as_ref(), call.ptr(4), call.ptr(5)).map(|()| len)
 }
 
-fn send_message(call: Call, open: &Open, header: Ptr<libc::msghdr>, flags: i32) -> Answer {
+fn send_message(call: &Call, open: &Open, header: Ptr<libc::msghdr>, flags: i32) -> Answer {
     let (socket, message) = (open.socket()?, header.read()?);
     let name = header
         .follow(message.msg_name.cast::<u8>())
@@ -109,7 +109,7 @@ fn send_message(call: Call, open: &Open, header: Ptr<libc::msghdr>, flags: i32) 
 }
 
 /// The only control message that changes what is sent, as a node has one address of each family.
-fn type_of_service(call: Call, mut control: &[u8]) -> Answer<Option<u8>> {
+fn type_of_service(call: &Call, mut control: &[u8]) -> Answer<Option<u8>> {
     let mut tos = None;
     while let Some(header) = control.first_chunk::<CONTROL_HEADER>() {
         let (words, _) = header.as_chunks();
@@ -219,7 +219,7 @@ fn receive_message(open: &Open, header: Ptr<libc::msghdr>, flags: i32) -> Answer
 }
 
 /// `sendmmsg` and `recvmmsg`. An error is reported only if it comes first.
-fn several(call: Call, open: &Open) -> Answer {
+fn several(call: &Call, open: &Open) -> Answer {
     let (entries, mut flags) = (call.ptr::<libc::mmsghdr>(1), call.int(3));
     let count = (call.int(2) as u32 as usize).min(libc::UIO_MAXIOV as usize);
     for place in 0..count {

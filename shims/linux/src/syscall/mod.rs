@@ -25,11 +25,7 @@ use crate::guest::{Answer, Call};
 
 pub(crate) const NO_PROCESSES: &str = "to start a process. Give each program a node of its own";
 
-const FAMILIES: [fn(Call) -> Option<Answer>; 15] = [
-    time::serve,
-    futex::serve,
-    message::serve,
-    poll::serve,
+const OTHER_FAMILIES: [fn(&Call) -> Option<Answer>; 11] = [
     io::serve,
     file::serve,
     path::serve,
@@ -43,15 +39,18 @@ const FAMILIES: [fn(Call) -> Option<Answer>; 15] = [
     priority::serve,
 ];
 
-pub(crate) fn dispatch(call: Call) -> Answer {
-    FAMILIES
-        .iter()
-        .find_map(|serve| serve(call))
+pub(crate) fn dispatch(call: &Call) -> Answer {
+    // The families of an event loop are asked first, and without a pointer.
+    time::serve(call)
+        .or_else(|| futex::serve(call))
+        .or_else(|| message::serve(call))
+        .or_else(|| poll::serve(call))
+        .or_else(|| OTHER_FAMILIES.iter().find_map(|serve| serve(call)))
         .unwrap_or_else(|| refuse(call, "at all"))
 }
 
 /// Ends the run, as the call cannot be made `how`.
-pub(crate) fn refuse(call: Call, how: &str) -> ! {
+pub(crate) fn refuse(call: &Call, how: &str) -> ! {
     let name =
         syscalls::x86_64::Sysno::new(call.number as usize).map_or("unknown", |known| known.name());
     fatal::end_run(Fatal::Refused(format!(

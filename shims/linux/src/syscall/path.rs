@@ -77,7 +77,7 @@ pub(super) fn follow(flags: i32) -> Follow {
     }
 }
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     let here = |index| Name::read(AT_FDCWD, call.ptr(index));
     let at = |index| Name::read(call.int(index), call.ptr(index + 1));
     let change = |name: Answer<Name<'_>>, act: &dyn Fn(&mut Kernel, Place<'_>) -> Answer<()>| {
@@ -171,7 +171,7 @@ fn masked(mode: i32) -> u32 {
     mode as u32 & 0o7777 & !isolation().running_program().umask.get()
 }
 
-fn open(call: Call, name: Answer<Name<'_>>, bits: i32, mode: i32) -> Answer {
+fn open(call: &Call, name: Answer<Name<'_>>, bits: i32, mode: i32) -> Answer {
     let (name, has) = (name?, |bit: i32| bits & bit == bit);
     if let Some(device) = system_files::device(name.path) {
         return install(Object::Device(device), bits);
@@ -219,7 +219,7 @@ fn set_mode(name: Answer<Name<'_>>, mode: i32) -> Answer {
     with(|kernel| kernel.set_mode(file.id, mode as u32)).map(|()| 0)
 }
 
-fn set_times(call: Call) -> Answer {
+fn set_times(call: &Call) -> Answer {
     let time = |place| -> Answer<Option<Duration>> {
         let given = call.ptr::<libc::timespec>(2).at(place).given();
         match given.map(Ptr::read).transpose()?.map(|time| time.tv_nsec) {
@@ -260,7 +260,7 @@ fn enter(name: Name<'_>) -> Answer {
     Ok(0)
 }
 
-fn working_directory(call: Call) -> Answer {
+fn working_directory(call: &Call) -> Answer {
     let name = Name::new(AT_FDCWD, b".")?;
     let mut path = with(|kernel| kernel.canonical_path(name.place()))?;
     path.push(0);

@@ -17,7 +17,7 @@ use crate::guest::{Answer, Call, Ptr};
 const NO_EVENT: libc::epoll_event = libc::epoll_event { events: 0, u64: 0 };
 
 #[inline]
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     let millis = |index| {
         u64::try_from(call.int(index))
             .ok()
@@ -51,7 +51,7 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
     })
 }
 
-fn epoll_ctl(call: Call) -> Answer {
+fn epoll_ctl(call: &Call) -> Answer {
     let (set, member) = (descriptor::get(call.int(0))?, descriptor::get(call.int(2))?);
     let Object::Epoll(epoll) = &set.object else {
         return Err(Errno::EINVAL);
@@ -66,7 +66,7 @@ fn epoll_ctl(call: Call) -> Answer {
         .map(|()| 0)
 }
 
-fn epoll_wait(call: Call, timeout: Option<Duration>) -> Answer {
+fn epoll_wait(call: &Call, timeout: Option<Duration>) -> Answer {
     let set = descriptor::get(call.int(0))?;
     let (Object::Epoll(epoll), room @ 1..) = (&set.object, call.int(2)) else {
         return Err(Errno::EINVAL);
@@ -110,7 +110,7 @@ fn wait_for_any(wanted: &mut [libc::pollfd], timeout: Option<Duration>) {
     );
 }
 
-fn poll(call: Call, timeout: Option<Duration>) -> Answer {
+fn poll(call: &Call, timeout: Option<Duration>) -> Answer {
     let (entries, count) = (call.ptr::<libc::pollfd>(0), call.word(1));
     if count > MAX_DESCRIPTORS {
         return Err(Errno::EINVAL);
@@ -127,7 +127,7 @@ fn poll(call: Call, timeout: Option<Duration>) -> Answer {
 }
 
 /// The set of exceptional conditions always comes back empty.
-fn select(call: Call, timeout: Option<Duration>) -> Answer {
+fn select(call: &Call, timeout: Option<Duration>) -> Answer {
     let count = usize::try_from(call.int(0))
         .ok()
         .filter(|count| *count <= MAX_DESCRIPTORS)
@@ -178,7 +178,7 @@ fn pipe(fds: Ptr<[i32; 2]>, flags: i32) -> Answer {
 }
 
 /// An `itimerspec` is the period, and then the time to the first expiry.
-fn timerfd(call: Call, old: Ptr<[libc::timespec; 2]>, sets: bool) -> Answer {
+fn timerfd(call: &Call, old: Ptr<[libc::timespec; 2]>, sets: bool) -> Answer {
     let open = descriptor::get(call.int(0))?;
     let Object::Timer(timer) = &open.object else {
         return Err(Errno::EINVAL);

@@ -5,7 +5,7 @@ use crate::guest::{Answer, Call};
 /// The system call gives 20 less the nice value.
 const DEFAULT_PRIORITY: usize = 20;
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     let is_real_time = || matches!(call.int(0), libc::SCHED_FIFO | libc::SCHED_RR);
     Some(match call.number {
         libc::SYS_setpriority

@@ -21,7 +21,7 @@ pub(crate) struct Dispositions {
     has_courier: Cell<bool>,
 }
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     Some(match call.number {
         libc::SYS_rt_sigaction => set_action(call),
         libc::SYS_rt_sigprocmask => call.ptr(2).write_if_given(0u64).map(|()| 0),
@@ -39,7 +39,7 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
     })
 }
 
-fn set_action(call: Call) -> Answer {
+fn set_action(call: &Call) -> Answer {
     let (signal, program) = (call.int(0), isolation().running_program());
     let new = call
         .ptr::<Action>(1)

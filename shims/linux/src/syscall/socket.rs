@@ -9,7 +9,7 @@ use crate::descriptor::socket::Socket;
 use crate::descriptor::{self, Object, install};
 use crate::guest::{Answer, Call};
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     Some(match call.number {
         libc::SYS_socket => open(call),
         libc::SYS_socketpair => open_pair(call),
@@ -30,12 +30,12 @@ pub(super) fn serve(call: Call) -> Option<Answer> {
     })
 }
 
-fn on_socket<T>(call: Call, act: impl FnOnce(&mut Kernel, SocketId) -> Answer<T>) -> Answer<T> {
+fn on_socket<T>(call: &Call, act: impl FnOnce(&mut Kernel, SocketId) -> Answer<T>) -> Answer<T> {
     let id = descriptor::get(call.int(0))?.socket()?.id;
     with(|kernel| act(kernel, id))
 }
 
-fn family_and_kind(call: Call) -> (Family, SocketType) {
+fn family_and_kind(call: &Call) -> (Family, SocketType) {
     let family = match call.int(0) {
         libc::AF_INET => Family::Ipv4,
         libc::AF_INET6 => Family::Ipv6,
@@ -55,13 +55,13 @@ fn family_and_kind(call: Call) -> (Family, SocketType) {
     }
 }
 
-fn open(call: Call) -> Answer {
+fn open(call: &Call) -> Answer {
     let (family, kind) = family_and_kind(call);
     let id = with(|kernel| kernel.socket(kernel.current_process(), family, kind))?;
     install(Object::Socket(Socket::new(id, kind)), call.int(1))
 }
 
-fn open_pair(call: Call) -> Answer {
+fn open_pair(call: &Call) -> Answer {
     let (Family::Unix, kind) = family_and_kind(call) else {
         return Err(Errno::EOPNOTSUPP);
     };
@@ -70,7 +70,7 @@ fn open_pair(call: Call) -> Answer {
     call.ptr(3).write([one? as i32, other? as i32]).map(|()| 0)
 }
 
-fn connect(call: Call) -> Answer {
+fn connect(call: &Call) -> Answer {
     let open = descriptor::get(call.int(0))?;
     let (socket, peer) = (
         open.socket()?,
@@ -101,7 +101,7 @@ fn connect(call: Call) -> Answer {
     .map(|()| 0)
 }
 
-fn accept(call: Call, flags: i32) -> Answer {
+fn accept(call: &Call, flags: i32) -> Answer {
     let open = descriptor::get(call.int(0))?;
     let listener = open.socket()?;
     let next = || with(|kernel| kernel.accept(listener.id));
@@ -118,7 +118,7 @@ fn accept(call: Call, flags: i32) -> Answer {
     install(Object::Socket(socket), flags)
 }
 
-fn shutdown(call: Call) -> Answer {
+fn shutdown(call: &Call) -> Answer {
     let how = match call.int(1) {
         libc::SHUT_RD => Shutdown::Read,
         libc::SHUT_WR => Shutdown::Write,
@@ -128,6 +128,6 @@ fn shutdown(call: Call) -> Answer {
     on_socket(call, |kernel, id| kernel.shutdown(id, how)).map(|()| 0)
 }
 
-fn tell(call: Call, ask: impl FnOnce(&mut Kernel, SocketId) -> Answer<Address>) -> Answer {
+fn tell(call: &Call, ask: impl FnOnce(&mut Kernel, SocketId) -> Answer<Address>) -> Answer {
     address::write(Some(&on_socket(call, ask)?), call.ptr(1), call.ptr(2)).map(|()| 0)
 }

@@ -11,7 +11,7 @@ use crate::guest::{Answer, Call};
 
 const UNKNOWN: Errno = Errno(libc::ENOPROTOOPT);
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     let serve = match call.number {
         libc::SYS_setsockopt => set,
         libc::SYS_getsockopt => get,
@@ -56,7 +56,7 @@ fn is_remembered(option: (i32, i32)) -> bool {
     )
 }
 
-fn set(call: Call, socket: &Socket) -> Answer<()> {
+fn set(call: &Call, socket: &Socket) -> Answer<()> {
     let option = (call.int(1), call.int(2));
     let is_long_enough = |len: usize| {
         if call.int(4) >= len as i32 {
@@ -134,7 +134,7 @@ fn set(call: Call, socket: &Socket) -> Answer<()> {
     }
 }
 
-fn get(call: Call, socket: &Socket) -> Answer<()> {
+fn get(call: &Call, socket: &Socket) -> Answer<()> {
     let option = (call.int(1), call.int(2));
     let options = with(|kernel| kernel.socket_options(socket.id))?;
     let timeval = |timeout: Option<Duration>| {

@@ -14,7 +14,7 @@ use crate::system_files;
 
 const BLOCK: u64 = 4096;
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     let here = |flags| describe(AT_FDCWD, call.ptr(0), flags);
     let at = |flags| describe(call.int(0), call.ptr(1), flags);
     let done = match call.number {

@@ -13,7 +13,7 @@ use crate::{block, process};
 const NAME_BYTES: usize = 16;
 const PR_GET_AUXV: i32 = 0x4155_5856;
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     Some(match call.number {
         libc::SYS_exit => exit(call.int(0)),
         libc::SYS_exit_group => process::end(Exit::Code(call.int(0) & 0xff)),
@@ -43,7 +43,7 @@ fn exit(status: i32) -> Answer {
     thread.finish()
 }
 
-fn control(call: Call) -> Answer {
+fn control(call: &Call) -> Answer {
     let thread = isolation().running_thread();
     match call.int(0) {
         libc::PR_SET_NAME => {

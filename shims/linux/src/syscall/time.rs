@@ -7,7 +7,8 @@ use seedbed_kernel::with;
 use crate::block;
 use crate::guest::{Answer, Call, Errno, Ptr};
 
-pub(super) fn serve(call: Call) -> Option<Answer> {
+#[inline]
+pub(super) fn serve(call: &Call) -> Option<Answer> {
     let done = match call.number {
         libc::SYS_clock_gettime => {
             read(call.int(0)).and_then(|now| call.ptr(1).write(timespec(now)))

@@ -3,17 +3,15 @@
 //! Both are sparse maps of sectors, which they share until one is written. Past the size, a sector
 //! holds zeros.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub(super) const SECTOR: u64 = 512;
-
-pub(super) type Sector = Rc<[u8; SECTOR as usize]>;
+use super::sectors::{SECTOR, Sector, Sectors};
 
 #[derive(Clone, Default)]
 pub(super) struct Image {
-    pub(super) sectors: BTreeMap<u64, Sector>,
+    pub(super) sectors: Sectors,
     pub(super) size: u64,
 }
 
@@ -52,14 +50,10 @@ fn spans(offset: u64, len: usize) -> impl Iterator<Item = (u64, Range<usize>, Ra
 }
 
 impl Image {
-    pub(super) fn sector_mut(&mut self, index: u64) -> &mut [u8; SECTOR as usize] {
-        Rc::make_mut(self.sectors.entry(index).or_insert_with(|| Rc::new([0; _])))
-    }
-
     pub(super) fn read(&self, offset: u64, buffer: &mut [u8]) -> usize {
         let len = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
         for (index, within, place) in spans(offset, len) {
-            match self.sectors.get(&index) {
+            match self.sectors.get(index) {
                 Some(sector) => buffer[place].copy_from_slice(&sector[within]),
                 None => buffer[place].fill(0),
             }
@@ -70,9 +64,9 @@ impl Image {
     /// Drops whatever lies past `size`, and makes that the size.
     pub(super) fn cut(&mut self, size: u64) {
         self.size = size;
-        self.sectors.split_off(&size.div_ceil(SECTOR));
-        if let Some(last) = self.sectors.get_mut(&(size / SECTOR)) {
-            Rc::make_mut(last)[(size % SECTOR) as usize..].fill(0);
+        self.sectors.remove_from(size.div_ceil(SECTOR));
+        if self.sectors.get(size / SECTOR).is_some() {
+            self.sectors.edit(size / SECTOR)[(size % SECTOR) as usize..].fill(0);
         }
     }
 
@@ -81,7 +75,9 @@ impl Image {
             self.cut(change.size);
         }
         self.size = change.size;
-        self.sectors.extend(change.sector);
+        if let Some((index, sector)) = change.sector {
+            self.sectors.insert(index, sector);
+        }
     }
 }
 
@@ -93,7 +89,7 @@ impl Content {
             let sector = match <&[u8; SECTOR as usize]>::try_from(&bytes[place.clone()]) {
                 Ok(whole) => Rc::new(*whole),
                 Err(_) => {
-                    let old = self.cached.sectors.get(&index);
+                    let old = self.cached.sectors.get(index);
                     let mut sector = old.map_or([0; _], |old| **old);
                     sector[within].copy_from_slice(&bytes[place]);
                     Rc::new(sector)
@@ -148,13 +144,14 @@ impl Content {
     /// How many sectors of the disk it takes.
     pub(super) fn allocated(&self) -> u64 {
         let sectors = &self.cached.sectors;
-        self.reserved + (sectors.len() - sectors.range(..self.reserved).count()) as u64
+        let within = sectors.indices().take_while(|index| *index < self.reserved);
+        self.reserved + sectors.count() - within.count() as u64
     }
 
     /// How many of `len` bytes at `offset` can be written with `free` more sectors.
     pub(super) fn fitting(&self, offset: u64, len: usize, free: u64) -> usize {
         let is_new =
-            |index: &u64| *index >= self.reserved && !self.cached.sectors.contains_key(index);
+            |index: &u64| *index >= self.reserved && self.cached.sectors.get(*index).is_none();
         let mut new = spans(offset, len).filter(|(index, ..)| is_new(index));
         new.nth(free as usize)
             .map_or(len, |(_, _, place)| place.start)

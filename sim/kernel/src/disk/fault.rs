@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use super::content::SECTOR;
 use super::inode::Inode;
+use super::sectors::SECTOR;
 use super::{Follow, Place};
 use crate::{Errno, EventKind, FaultId, Kernel, Latency, NodeId, Purpose, Ratio};
 
@@ -260,7 +260,7 @@ impl Kernel {
         let mut files = top.tree();
         files.retain(|inode| {
             inode.content().is_ok_and(|content| {
-                !content.durable.sectors.is_empty() && (content.written || under.is_some())
+                content.durable.sectors.count() > 0 && (content.written || under.is_some())
             })
         });
         let file = files.get(self.choose(node, BIT_ROT, files.len() as u64) as usize);
@@ -269,18 +269,18 @@ impl Kernel {
         else {
             return;
         };
-        let indices: Vec<u64> = content.durable.sectors.keys().copied().collect();
+        let indices: Vec<u64> = content.durable.sectors.indices().collect();
         let index = indices[self.choose(node, BIT_ROT, indices.len() as u64) as usize];
         let bit = self.choose(
             node,
             BIT_ROT,
             8 * (content.durable.size - index * SECTOR).min(SECTOR),
         );
-        let clean = content.cached.sectors.get(&index) == content.durable.sectors.get(&index);
+        let clean = content.cached.sectors.get(index) == content.durable.sectors.get(index);
         let offset = index * SECTOR + bit / 8;
-        content.durable.sector_mut(index)[bit as usize / 8] ^= 1 << (bit % 8);
+        content.durable.sectors.edit(index)[bit as usize / 8] ^= 1 << (bit % 8);
         if clean && offset < content.cached.size {
-            content.cached.sector_mut(index)[bit as usize / 8] ^= 1 << (bit % 8);
+            content.cached.sectors.edit(index)[bit as usize / 8] ^= 1 << (bit % 8);
         }
         self.land(id);
         self.record(

@@ -4,8 +4,8 @@ use std::io::SeekFrom;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::content::SECTOR;
 use super::inode::{Attributes, Body, Inode};
+use super::sectors::SECTOR;
 use super::{DirEntry, FileKind, Follow, Place, Stat, Storage};
 use crate::table::Key;
 use crate::{Errno, Kernel, NodeId, NodeState, hash_bytes};
@@ -112,12 +112,15 @@ impl Kernel {
             position: 0,
             label: place.to_string().into(),
         };
-        Ok(FileId(self.storage.files.insert(file)))
+        let file = FileId(self.storage.files.insert(file));
+        self.disk(place.node).open_files.insert(file);
+        Ok(file)
     }
 
     /// Closes `file` and releases its locks. Closing makes nothing durable.
     pub fn close_file(&mut self, file: FileId) -> Result<(), Errno> {
         let closed = self.storage.files.remove(file.0).ok_or(Errno::EBADF)?;
+        self.disk(closed.node).open_files.remove(&file);
         closed.inode.locks.borrow_mut().release(file);
         Ok(())
     }

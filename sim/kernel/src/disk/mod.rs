@@ -17,6 +17,7 @@ mod lock;
 mod namespace;
 mod path;
 mod power_loss;
+mod sectors;
 mod sync;
 mod transfer;
 
@@ -28,6 +29,7 @@ pub use namespace::Replace;
 pub use path::{Follow, Place};
 pub use sync::SyncId;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -76,29 +78,47 @@ struct Disk {
     settings: DiskSettings,
     journal: journal::Journal,
     faults: Vec<fault::Active>,
+    /// What is this node's in the tables, so that its crash need not look at any other's.
+    open_files: BTreeSet<FileId>,
+    syncs: BTreeSet<SyncId>,
     inodes_made: u64,
     last_activity: Time,
 }
 
+impl Storage {
+    #[inline]
+    fn disk(&self, node: NodeId) -> Option<&Disk> {
+        self.disks.get(node.index())?.as_ref()
+    }
+}
+
 impl Kernel {
+    #[inline]
     fn disk(&mut self, node: NodeId) -> &mut Disk {
-        if self.storage.disks.len() <= node.index() {
-            self.storage.disks.resize_with(node.index() + 1, || None);
-        }
-        if self.storage.disks[node.index()].is_none() {
-            self.storage.disks[node.index()] = Some(Disk {
-                root: Inode::new(1, Body::directory(), 0o755, self.peek_clocks(node).1),
-                settings: DiskSettings::default(),
-                journal: journal::Journal::default(),
-                faults: Vec::new(),
-                inodes_made: 1,
-                last_activity: Time::START,
-            });
-            self.format(node);
+        if self.storage.disk(node).is_none() {
+            self.make_disk(node);
         }
         self.storage.disks[node.index()]
             .as_mut()
             .expect("it was just made")
+    }
+
+    #[cold]
+    fn make_disk(&mut self, node: NodeId) {
+        if self.storage.disks.len() <= node.index() {
+            self.storage.disks.resize_with(node.index() + 1, || None);
+        }
+        self.storage.disks[node.index()] = Some(Disk {
+            root: Inode::new(1, Body::directory(), 0o755, self.peek_clocks(node).1),
+            settings: DiskSettings::default(),
+            journal: journal::Journal::default(),
+            faults: Vec::new(),
+            open_files: BTreeSet::new(),
+            syncs: BTreeSet::new(),
+            inodes_made: 1,
+            last_activity: Time::START,
+        });
+        self.format(node);
     }
 
     /// Leaves the disk with nothing but an empty `/tmp`.
@@ -150,16 +170,11 @@ impl Kernel {
 
     /// Closes the files of a process that has ended, and loses what is not durable if the power went.
     pub(crate) fn end_files(&mut self, node: NodeId) {
-        if self
-            .storage
-            .disks
-            .get(node.index())
-            .is_none_or(Option::is_none)
-        {
+        if self.storage.disk(node).is_none() {
             return;
         }
-        for key in self.storage.files.keys_where(|file| file.node == node) {
-            let _it_is_open = self.close_file(FileId(key));
+        for file in std::mem::take(&mut self.disk(node).open_files) {
+            let _it_is_open = self.close_file(file);
         }
         self.abandon_syncs(node);
         if self.state(node) == NodeState::Off {

@@ -9,8 +9,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::content::{Change, Content, Image, SECTOR, Sector};
+use super::content::{Change, Content, Image};
 use super::inode::Inode;
+use super::sectors::{SECTOR, Sector};
 use crate::world::World;
 use crate::{Cost, EventKind, Kernel, NodeId, Purpose};
 
@@ -133,9 +134,9 @@ impl Outage<'_> {
     fn write_any(&mut self, image: &mut Image, versions: BTreeMap<u64, Vec<Sector>>) {
         for (index, versions) in versions {
             let written = self.written(Fate::Scattered, versions.len());
-            image
-                .sectors
-                .extend(versions[..written].last().map(|data| (index, data.clone())));
+            if let Some(data) = versions[..written].last() {
+                image.sectors.insert(index, data.clone());
+            }
             if let Some(next) = versions.get(written).filter(|_| self.tears_bytes) {
                 self.tear(image, index, next);
             }
@@ -144,7 +145,7 @@ impl Outage<'_> {
 
     /// Writes a sector up to one of the bytes that differ, and gives that byte's offset in the file.
     fn tear(&mut self, image: &mut Image, index: u64, data: &Sector) -> u64 {
-        let sector = image.sector_mut(index);
+        let sector = image.sectors.edit(index);
         let differing: Vec<_> = (0..data.len())
             .filter(|place| sector[*place] != data[*place])
             .collect();

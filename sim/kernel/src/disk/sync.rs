@@ -17,7 +17,7 @@ use crate::{Errno, EventKind, Kernel, Moment, NodeId, NodeState, Purpose, Waiter
 const SYNC: Purpose = Purpose::named("disk.sync");
 
 /// Names a sync that has begun.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SyncId(Key);
 
 pub(super) struct Sync {
@@ -110,12 +110,14 @@ impl Kernel {
             + latency.draw(&mut self.world, scope.node, SYNC)
             + self.disk_slowness(scope.node);
         self.world.moment(scope.node, Moment::SyncStart);
+        let node = scope.node;
         let id = SyncId(self.storage.syncs.insert(Sync {
             scope,
             outcome: None,
             awaited: true,
             waiters: Waiters::default(),
         }));
+        self.disk(node).syncs.insert(id);
         self.world.at(due, Action::Sync(id));
         Ok(id)
     }
@@ -129,7 +131,7 @@ impl Kernel {
         sync.outcome = Some(outcome);
         sync.waiters.wake_all();
         if !sync.awaited {
-            self.storage.syncs.remove(id.0);
+            self.remove_sync(id);
         }
     }
 
@@ -142,7 +144,7 @@ impl Kernel {
             sync.waiters.add(waker);
             return Poll::Pending;
         };
-        self.storage.syncs.remove(id.0);
+        self.remove_sync(id);
         Poll::Ready(outcome)
     }
 
@@ -150,20 +152,22 @@ impl Kernel {
     pub fn forget_sync(&mut self, id: SyncId) {
         match self.storage.syncs.get_mut(id.0) {
             Some(sync) if sync.outcome.is_none() => sync.awaited = false,
-            _ => drop(self.storage.syncs.remove(id.0)),
+            _ => self.remove_sync(id),
+        }
+    }
+
+    fn remove_sync(&mut self, id: SyncId) {
+        if let Some(sync) = self.storage.syncs.remove(id.0) {
+            self.disk(sync.scope.node).syncs.remove(&id);
         }
     }
 
     pub(super) fn abandon_syncs(&mut self, node: NodeId) {
-        for key in self
-            .storage
-            .syncs
-            .keys_where(|sync| sync.scope.node == node)
-        {
+        for id in self.disk(node).syncs.clone() {
             if self.state(node) == NodeState::Off {
-                self.storage.syncs.remove(key);
+                self.remove_sync(id);
             }
-            self.forget_sync(SyncId(key));
+            self.forget_sync(id);
         }
     }
 
@@ -200,10 +204,13 @@ impl Kernel {
 
     /// How many syncs have begun and not completed on `node`.
     pub fn syncs_in_flight(&self, node: NodeId) -> usize {
-        self.storage
-            .syncs
-            .values()
-            .filter(|sync| sync.outcome.is_none() && sync.scope.node == node)
+        let syncs = self
+            .storage
+            .disk(node)
+            .into_iter()
+            .flat_map(|disk| &disk.syncs);
+        syncs
+            .filter(|id| self.storage.syncs[id.0].outcome.is_none())
             .count()
     }
 }

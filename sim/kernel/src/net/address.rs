@@ -60,11 +60,13 @@ impl Family {
     }
 
     /// Writes an address as a socket of this family reports it.
+    #[inline(always)]
     pub(super) fn show(self, address: &Address) -> Address {
         match address {
             Address::Ip(SocketAddr::V4(v4)) if self == Self::Ipv6 => {
                 Address::Ip((v4.ip().to_ipv6_mapped(), v4.port()).into())
             }
+            Address::Ip(address) => Address::Ip(*address),
             other => other.clone(),
         }
     }
@@ -72,6 +74,7 @@ impl Family {
 
 impl Address {
     /// The IP address and port, unless this is a Unix address.
+    #[inline]
     pub fn ip(&self) -> Option<SocketAddr> {
         match self {
             Self::Ip(address) => Some(*address),
@@ -99,6 +102,7 @@ pub(super) fn loopback_like(ip: IpAddr) -> IpAddr {
 }
 
 /// The address that `node` sends from to reach `target`.
+#[inline(always)]
 pub(super) fn source_for(node: NodeId, target: IpAddr) -> IpAddr {
     match target {
         _ if target.is_loopback() => loopback_like(target),
@@ -109,7 +113,7 @@ pub(super) fn source_for(node: NodeId, target: IpAddr) -> IpAddr {
 
 impl Kernel {
     /// The node that `from` reaches at `ip`.
-    #[inline]
+    #[inline(always)]
     pub fn node_at(&self, from: NodeId, ip: IpAddr) -> Option<NodeId> {
         let index = match ip.to_canonical() {
             ip if ip.is_loopback() => return Some(from),

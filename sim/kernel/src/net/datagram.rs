@@ -94,7 +94,7 @@ impl Net {
 }
 
 /// Unlike the other calls, these take an IPv4 address on an IPv6 socket.
-#[inline]
+#[inline(always)]
 fn read_target(family: Family, address: &Address) -> Result<SocketAddr, Errno> {
     match address {
         Address::Ip(target @ SocketAddr::V4(_)) if family != Family::Unix => Ok(*target),
@@ -309,6 +309,7 @@ impl Kernel {
         }
     }
 
+    #[inline(always)]
     pub(super) fn recv_datagram(
         &mut self,
         id: SocketId,

@@ -98,24 +98,30 @@ impl Kernel {
         cuts.map(|active| self.world.faults.land(active.id)).count() > 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn transmit(&mut self, packet: Packet) {
-        if packet.from == packet.to {
-            return self.schedule_arrival(self.now() + LOOPBACK, packet);
-        }
-        let (latency, now) = (&self.net.wire.latency, self.world.now);
-        let mut at = latency.end(now, &mut self.world, packet.from, Purpose::LATENCY);
-        if !self.net.faults.is_empty() {
-            match self.hindrance(&packet) {
-                Some(delay) => at = at + delay,
-                None => return self.lose(packet),
-            }
-            self.duplicate(&packet, at);
+        let at = if packet.from == packet.to {
+            self.now() + LOOPBACK
+        } else {
+            let (latency, now) = (&self.net.wire.latency, self.world.now);
+            latency.end(now, &mut self.world, packet.from, Purpose::LATENCY)
+        };
+        if !self.net.faults.is_empty() && packet.from != packet.to {
+            return self.transmit_through_faults(at, packet);
         }
         self.schedule_arrival(at, packet);
     }
 
-    #[inline]
+    #[inline(never)]
+    fn transmit_through_faults(&mut self, at: Time, packet: Packet) {
+        let Some(delay) = self.hindrance(&packet) else {
+            return self.lose(packet);
+        };
+        self.duplicate(&packet, at + delay);
+        self.schedule_arrival(at + delay, packet);
+    }
+
+    #[inline(always)]
     fn schedule_arrival(&mut self, mut at: Time, packet: Packet) {
         if let Cargo::Segment(end, _) = packet.cargo {
             let flow = &mut self.net.end_mut(end).out;

@@ -78,6 +78,7 @@ impl Ports {
 }
 
 /// Whether a socket bound to `bound` gets what is sent to `ip`.
+#[inline(always)]
 fn covers(bound: IpAddr, v6_only: bool, ip: IpAddr) -> bool {
     let dual = bound.is_ipv6() && !v6_only;
     bound == ip || bound.is_unspecified() && (dual || bound.is_ipv4() == ip.is_ipv4())
@@ -145,7 +146,7 @@ impl Kernel {
     }
 
     /// The address of an IP socket, which gets a free port now if it has none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn ensure_port(&mut self, id: SocketId) -> Result<SocketAddr, Errno> {
         let socket = &self.net.sockets[id.0];
         if socket.bound.is_none()
@@ -157,7 +158,7 @@ impl Kernel {
     }
 
     /// The source and the destination of what `id` sends to `target`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn route(
         &mut self,
         id: SocketId,
@@ -183,6 +184,7 @@ impl Kernel {
     }
 
     /// The socket on `node` that gets what is sent to `target`: the most specific that is `willing`.
+    #[inline(always)]
     pub(super) fn socket_at(
         &mut self,
         node: NodeId,

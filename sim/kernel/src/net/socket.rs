@@ -196,7 +196,7 @@ impl Kernel {
     }
 
     /// Hands at most `limit` bytes to `sink`, in one piece or more.
-    #[inline]
+    #[inline(always)]
     pub fn recv(
         &mut self,
         socket: SocketId,
@@ -230,8 +230,19 @@ impl Kernel {
     ) -> Result<usize, Errno> {
         match self.net.socket(socket)?.role {
             Role::Stream(end) => self.read_stream(socket, end, limit, mode, sink),
-            _ => Ok(self.recv(socket, limit, mode, sink)?.len),
+            _ => self.read_other(socket, limit, mode, sink),
         }
+    }
+
+    #[cold]
+    fn read_other(
+        &mut self,
+        socket: SocketId,
+        limit: usize,
+        mode: RecvMode,
+        sink: impl FnMut(&[u8]),
+    ) -> Result<usize, Errno> {
+        Ok(self.recv(socket, limit, mode, sink)?.len)
     }
 
     /// `FIONREAD`: the bytes waiting in a stream, or the length of the next datagram.

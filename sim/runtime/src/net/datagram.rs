@@ -9,6 +9,7 @@ macro_rules! datagram {
             use seedbed_kernel::{Address, Received, RecvMode};
             use tokio::io::{Interest, ReadBuf, Ready};
 
+            #[inline(always)]
             fn with_sender(received: Received) -> io::Result<(usize, $address)> {
                 Ok((
                     received.len,
@@ -78,7 +79,7 @@ macro_rules! datagram {
 
                 /// Waits for a datagram. What does not fit in `buf` is lost.
                 pub async fn recv(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    Ok(self.0.recv(buf, RecvMode::Take).await?.len)
+                    self.0.recv(buf, RecvMode::Take, |got| Ok(got.len)).await
                 }
 
                 /// Polls for a datagram.
@@ -97,7 +98,7 @@ macro_rules! datagram {
 
                 /// Waits for a datagram, and says who sent it.
                 pub async fn recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, $address)> {
-                    with_sender(self.0.recv(buf, RecvMode::Take).await?)
+                    self.0.recv(buf, RecvMode::Take, with_sender).await
                 }
 
                 /// Polls for a datagram, and says who sent it.
@@ -118,12 +119,12 @@ macro_rules! datagram {
 
                 /// Like [`recv`](Self::recv), but leaves the datagram where it is.
                 pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    Ok(self.0.recv(buf, RecvMode::Peek).await?.len)
+                    self.0.recv(buf, RecvMode::Peek, |got| Ok(got.len)).await
                 }
 
                 /// Like [`recv_from`](Self::recv_from), but leaves the datagram where it is.
                 pub async fn peek_from(&self, buf: &mut [u8]) -> io::Result<(usize, $address)> {
-                    with_sender(self.0.recv(buf, RecvMode::Peek).await?)
+                    self.0.recv(buf, RecvMode::Peek, with_sender).await
                 }
             }
         };

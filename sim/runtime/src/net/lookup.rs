@@ -98,12 +98,16 @@ pub async fn lookup_host<T: ToSocketAddrs>(
     Ok(addresses.into_iter())
 }
 
-/// The first address of `host`, with no allocation if it is one already.
-#[inline]
-pub(super) async fn first(host: impl ToSocketAddrs) -> io::Result<SocketAddr> {
-    if let Query::One(address) = host.query()? {
-        return Ok(address);
+/// The address that `host` is, if it needs no lookup.
+#[inline(always)]
+pub(super) fn literal(host: &impl ToSocketAddrs) -> Option<SocketAddr> {
+    match host.query() {
+        Ok(Query::One(address)) => Some(address),
+        _ => None,
     }
+}
+
+pub(super) async fn first(host: impl ToSocketAddrs) -> io::Result<SocketAddr> {
     let first = lookup_host(host).await?.next();
     Ok(first.ok_or(io::ErrorKind::InvalidInput)?)
 }

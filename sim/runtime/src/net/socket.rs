@@ -22,6 +22,7 @@ pub(super) struct Socket {
 }
 
 /// The address of an IP socket.
+#[inline(always)]
 pub(super) fn ip(address: Address) -> io::Result<SocketAddr> {
     Ok(address.ip().ok_or(Errno::EAFNOSUPPORT)?)
 }
@@ -171,7 +172,7 @@ impl Socket {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll_recv(
         &self,
         cx: &mut Context<'_>,
@@ -183,8 +184,14 @@ impl Socket {
         })
     }
 
-    pub(super) async fn recv(&self, buf: &mut [u8], mode: RecvMode) -> io::Result<Received> {
-        poll_fn(|cx| self.poll_recv(cx, &mut ReadBuf::new(buf), mode)).await
+    /// `keep` picks what is wanted of the answer, which is slow to move whole.
+    pub(super) fn recv<T>(
+        &self,
+        buf: &mut [u8],
+        mode: RecvMode,
+        keep: impl Fn(Received) -> io::Result<T>,
+    ) -> impl Future<Output = io::Result<T>> {
+        poll_fn(move |cx| self.poll_recv(cx, &mut ReadBuf::new(buf), mode)?.map(&keep))
     }
 
     pub(super) fn try_recv(&self, buf: &mut [u8], mode: RecvMode) -> io::Result<Received> {

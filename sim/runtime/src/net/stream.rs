@@ -60,7 +60,9 @@ macro_rules! reader {
 
             /// Waits for data, and reads it without consuming it.
             pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-                Ok(self.socket().recv(buf, RecvMode::Peek).await?.len)
+                self.socket()
+                    .recv(buf, RecvMode::Peek, |got| Ok(got.len))
+                    .await
             }
 
             /// Polls for data, and reads it without consuming it.

@@ -1,5 +1,6 @@
 //! UDP.
 
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
@@ -7,7 +8,7 @@ use std::task::{Context, Poll};
 use seedbed_kernel::{Address, Family, SocketType};
 
 use super::ToSocketAddrs;
-use super::lookup::{first, first_that_works};
+use super::lookup::{first, first_that_works, literal};
 use super::socket::{Socket, ip, options};
 
 /// A UDP socket.
@@ -37,8 +38,12 @@ impl UdpSocket {
 
     /// Sends a datagram to the first address of `addr`.
     pub async fn send_to<A: ToSocketAddrs>(&self, buf: &[u8], addr: A) -> io::Result<usize> {
-        let target = first(addr).await?;
-        self.0.send(buf, Some(&Address::Ip(target))).await
+        let target = Address::Ip(match literal(&addr) {
+            Some(target) => target,
+            // Boxed, or every sender would hold room for a lookup.
+            None => Box::pin(first(addr)).await?,
+        });
+        poll_fn(|cx| self.0.poll_send(cx, &[IoSlice::new(buf)], Some(&target))).await
     }
 
     /// Polls to send a datagram to `target`.
