@@ -70,7 +70,6 @@ impl Socket {
             mailbox.charged += datagram.bytes.len() + OVERHEAD;
             mailbox.queue.push_back(datagram);
         }
-        self.announce(Readiness::READABLE);
     }
 }
 
@@ -95,7 +94,7 @@ impl Net {
 }
 
 /// Unlike the other calls, these take an IPv4 address on an IPv6 socket.
-#[inline]
+#[inline(always)]
 fn read_target(family: Family, address: &Address) -> Result<SocketAddr, Errno> {
     match address {
         Address::Ip(target @ SocketAddr::V4(_)) if family != Family::Unix => Ok(*target),
@@ -240,6 +239,7 @@ impl Kernel {
             tos: 0,
             bytes,
         }));
+        self.announce_data(receiver);
         Ok(len)
     }
 
@@ -293,6 +293,7 @@ impl Kernel {
             .record(node, EventKind::Deliver, len as u64, cause, words);
         self.world.moment(node, Moment::Receive);
         self.net.sockets[id.0].post(datagram);
+        self.announce_data(id);
     }
 
     /// Only a connected socket hears that its datagram found nobody.
@@ -308,6 +309,7 @@ impl Kernel {
         }
     }
 
+    #[inline(always)]
     pub(super) fn recv_datagram(
         &mut self,
         id: SocketId,

@@ -22,10 +22,12 @@ pub(super) struct Socket {
 }
 
 /// The address of an IP socket.
+#[inline(always)]
 pub(super) fn ip(address: Address) -> io::Result<SocketAddr> {
     Ok(address.ip().ok_or(Errno::EAFNOSUPPORT)?)
 }
 
+#[inline(always)]
 fn recv_into(
     kernel: &mut Kernel,
     id: SocketId,
@@ -60,7 +62,7 @@ impl Socket {
         Ok(with(|kernel| call(kernel, self.id))?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll<T>(
         &self,
         cx: &mut Context<'_>,
@@ -158,7 +160,19 @@ impl Socket {
         .await
     }
 
-    #[inline]
+    /// Like [`poll_recv`](Self::poll_recv), without the large answer that a stream has no use for.
+    pub(super) fn poll_read(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+        mode: RecvMode,
+    ) -> Poll<io::Result<usize>> {
+        self.poll(cx, Readiness::READABLE, "data on a socket", |kernel| {
+            kernel.read(self.id, buf.remaining(), mode, |bytes| buf.put_slice(bytes))
+        })
+    }
+
+    #[inline(always)]
     pub(super) fn poll_recv(
         &self,
         cx: &mut Context<'_>,
@@ -170,8 +184,14 @@ impl Socket {
         })
     }
 
-    pub(super) async fn recv(&self, buf: &mut [u8], mode: RecvMode) -> io::Result<Received> {
-        poll_fn(|cx| self.poll_recv(cx, &mut ReadBuf::new(buf), mode)).await
+    /// `keep` picks what is wanted of the answer, which is slow to move whole.
+    pub(super) fn recv<T>(
+        &self,
+        buf: &mut [u8],
+        mode: RecvMode,
+        keep: impl Fn(Received) -> io::Result<T>,
+    ) -> impl Future<Output = io::Result<T>> {
+        poll_fn(move |cx| self.poll_recv(cx, &mut ReadBuf::new(buf), mode)?.map(&keep))
     }
 
     pub(super) fn try_recv(&self, buf: &mut [u8], mode: RecvMode) -> io::Result<Received> {

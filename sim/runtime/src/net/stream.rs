@@ -60,7 +60,9 @@ macro_rules! reader {
 
             /// Waits for data, and reads it without consuming it.
             pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
-                Ok(self.socket().recv(buf, RecvMode::Peek).await?.len)
+                self.socket()
+                    .recv(buf, RecvMode::Peek, |got| Ok(got.len))
+                    .await
             }
 
             /// Polls for data, and reads it without consuming it.
@@ -69,9 +71,7 @@ macro_rules! reader {
                 cx: &mut Context<'_>,
                 buf: &mut ReadBuf<'_>,
             ) -> Poll<io::Result<usize>> {
-                self.socket()
-                    .poll_recv(cx, buf, RecvMode::Peek)
-                    .map_ok(|read| read.len)
+                self.socket().poll_read(cx, buf, RecvMode::Peek)
             }
         }
 
@@ -83,7 +83,7 @@ macro_rules! reader {
                 buf: &mut ReadBuf<'_>,
             ) -> Poll<io::Result<()>> {
                 self.socket()
-                    .poll_recv(cx, buf, RecvMode::Take)
+                    .poll_read(cx, buf, RecvMode::Take)
                     .map_ok(drop)
             }
         }
@@ -95,8 +95,7 @@ macro_rules! reader {
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
                 self.socket()
-                    .poll_recv(cx, &mut ReadBuf::new(buf), RecvMode::Take)
-                    .map_ok(|read| read.len)
+                    .poll_read(cx, &mut ReadBuf::new(buf), RecvMode::Take)
             }
         }
     };
