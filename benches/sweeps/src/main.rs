@@ -1,6 +1,7 @@
 //! Measures `cargo seedbed sweep` on the command's specimen claims. It needs Linux, and two idle
 //! cores.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ const SEEDS_TO_TIME: u64 = 3_000;
 
 struct Measured {
     seconds: f64,
-    /// Of the command, and of the largest test binary that it keeps running.
+    /// Of the command, and of the test binary that it kept longest: one that ran seeds.
     peak_kib: [u64; 2],
 }
 
@@ -83,16 +84,20 @@ fn sweep(bundle: &Path, claim: &str, seeds: u64, jobs: u32) -> Result<Measured> 
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
-    let mut peak_kib = [0; 2];
+    let (mut command_kib, mut workers) = (0, BTreeMap::<u32, (u64, u64)>::new());
     while sweep.try_wait()?.is_none() {
-        let workers = children(sweep.id()).into_iter().map(heap_kib);
-        peak_kib[0] = peak_kib[0].max(heap_kib(sweep.id()));
-        peak_kib[1] = workers.fold(peak_kib[1], u64::max);
+        command_kib = command_kib.max(heap_kib(sweep.id()));
+        for worker in children(sweep.id()) {
+            let (sightings, kib) = workers.entry(worker).or_default();
+            (*sightings, *kib) = (*sightings + 1, heap_kib(worker).max(*kib));
+        }
         std::thread::sleep(Duration::from_millis(20));
     }
     let seconds = start.elapsed().as_secs_f64();
     let summary: Value = serde_json::from_slice(&std::fs::read(out.path().join("summary.json"))?)?;
     ensure!(summary["runs"] == seeds, "{claim} did not run every seed");
+    let (_, worker_kib) = workers.into_values().max().unwrap_or_default();
+    let peak_kib = [command_kib, worker_kib];
     Ok(Measured { seconds, peak_kib })
 }
 
