@@ -18,19 +18,19 @@ pub(crate) fn serve(call: &Call) -> Answer {
     if is_unseen {
         return aside::serve(call);
     }
-    if call.is_from_library {
-        return syscall::dispatch(call);
+    if !call.is_from_library {
+        offer_switch();
     }
-    offer_switch();
     let answer = syscall::dispatch(call);
     // A fault that is aimed at this very moment strikes before the caller hears of it.
-    if with(|kernel| kernel.urgent_task_ready()) && is_preemptible() {
+    if !call.is_from_library && with(|kernel| kernel.urgent_task_ready()) && is_preemptible() {
         block::give_way();
     }
     answer
 }
 
 /// Threads beside tasks are not, as a task cannot wait for a lock that one of them holds.
+#[inline]
 fn is_preemptible() -> bool {
     isolation()
         .running_thread()
@@ -38,6 +38,7 @@ fn is_preemptible() -> bool {
 }
 
 /// Lets the scheduler switch threads here, as it can at a system call.
+#[inline]
 pub fn offer_switch() {
     if GLOBALS.aside.get() || !is_preemptible() {
         return;

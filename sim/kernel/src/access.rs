@@ -19,6 +19,9 @@ pub(crate) struct Shared {
     /// Kept apart so that a panic inside the kernel can still be reported.
     pub(crate) halts: Halts,
     pub(crate) after_threads: Cell<Option<fn()>>,
+    /// The task that is being polled, until it wakes itself. That is how a task yields, so it is
+    /// spared a way through the kernel.
+    pub(crate) polled: Cell<Option<TaskKey>>,
 }
 
 impl Shared {
@@ -53,6 +56,9 @@ impl Shared {
     }
 
     fn wake_foreign(&self, first: Waker) {
+        if self.due.borrow().is_empty() {
+            return first.wake();
+        }
         // Taken whole, so that the kernel calls made by a waker do not recurse into the rest.
         let mut due = self.due.take();
         first.wake();
@@ -66,7 +72,7 @@ impl Shared {
 
 thread_local! {
     // No destructor: the destructors of other thread-locals still close sockets and files.
-    static CURRENT: RefCell<Option<ManuallyDrop<KernelRef>>> = const { RefCell::new(None) };
+    static CURRENT: Cell<Option<ManuallyDrop<KernelRef>>> = const { Cell::new(None) };
 }
 
 /// A reference to a run's kernel, for handing to the run's simulated threads.
@@ -81,13 +87,19 @@ impl KernelRef {
             any_is_due: Cell::new(false),
             halts: Halts::default(),
             after_threads: Cell::new(None),
+            polled: Cell::new(None),
         }))
     }
 
     /// The kernel that [`with`] reaches from this thread.
     #[inline(always)]
     pub fn current() -> Option<Self> {
-        CURRENT.with_borrow(|current| current.as_deref().cloned())
+        CURRENT.with(|current| {
+            let kernel = current.take();
+            let copy = kernel.as_deref().cloned();
+            current.set(kernel);
+            copy
+        })
     }
 
     /// Makes this the kernel that [`with`] reaches from this thread.
@@ -110,7 +122,7 @@ pub(crate) fn shared<R>(call: impl FnOnce(&Shared) -> R) -> Option<R> {
 /// Whether this thread belongs to a run.
 #[inline]
 pub fn in_run() -> bool {
-    CURRENT.with_borrow(Option::is_some)
+    KernelRef::current().is_some()
 }
 
 /// Calls into the kernel. Wakers that the call released are woken before this returns.

@@ -85,20 +85,22 @@ impl World {
     /// Has the kernel carry out `action` at `at`.
     #[inline(always)]
     pub(crate) fn at(&mut self, at: Time, action: Action) -> TimerId {
-        TimerId(self.agenda.wheel.insert(at.0, action))
+        TimerId(self.agenda.wheel.insert(at.0, || action))
     }
 }
 
 impl Kernel {
     /// Wakes `waker` at the true time `at`, or earlier if the current node's clock changes pace.
-    #[inline]
+    #[inline(always)]
     pub fn wake_at(&mut self, at: Time, waker: &Waker) -> TimerId {
-        let node = self.world.current;
-        let timer = self.world.at(at, Action::Wake(node, copy_waker(waker)));
-        if self.world.agenda.timers.is_some() {
-            self.world.agenda.note_timer(node, timer.0);
+        let (node, agenda) = (self.world.current, &mut self.world.agenda);
+        let ticket = agenda
+            .wheel
+            .insert(at.0, || Action::Wake(node, copy_waker(waker)));
+        if agenda.timers.is_some() {
+            agenda.note_timer(node, ticket);
         }
-        timer
+        TimerId(ticket)
     }
 
     /// Whether the timer has neither fired nor been cancelled, and would wake `waker`.

@@ -132,7 +132,7 @@ impl Kernel {
     }
 
     /// Like [`monotonic`](Self::monotonic), in a form that is quicker to make a deadline of.
-    #[inline]
+    #[inline(always)]
     pub fn uptime(&mut self, node: NodeId) -> Uptime {
         self.read_clock(node, |skew| matches!(skew, Skew::Drift { .. }));
         let run = self.world.node(node).clock.run_by(self.world.now);

@@ -18,6 +18,7 @@ mod latency;
 mod moment;
 mod net;
 mod node;
+mod prefetch;
 mod run;
 mod schedule;
 mod script;

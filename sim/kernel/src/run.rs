@@ -262,8 +262,10 @@ fn poll_until_halt(shared: &Shared, polls: &AtomicU64) {
         }
         let waker = ManuallyDrop::new(turn.key.waker());
         let cx = &mut Context::from_waker(&waker);
+        shared.polled.set(Some(turn.key));
         if !turn.is_cancelled && turn.body.as_mut().poll(cx).is_pending() {
-            shared.kernel.borrow_mut().end_turn(turn);
+            let has_yielded = shared.polled.take().is_none();
+            shared.kernel.borrow_mut().end_turn(turn, has_yielded);
         }
     }
 }

@@ -5,6 +5,8 @@
 //! to the earliest time of the first bucket, only that bucket is dealt out again, to lower levels.
 //! It differs in taking values straight from a bucket whose times are all equal, as most are.
 
+use crate::prefetch::prefetch;
+
 const DIGIT_BITS: u32 = 6;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 const BUCKETS: usize = LEVELS << DIGIT_BITS;
@@ -77,10 +79,11 @@ impl<T> Default for Wheel<T> {
 impl<T> Wheel<T> {
     /// A time before one that [`first_by`](Self::first_by) has reached counts as that one.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, time: u64, value: T) -> Ticket {
+    pub(crate) fn insert(&mut self, time: u64, value: impl FnOnce() -> T) -> Ticket {
         let ticket = self.link(time);
-        // The slot is vacant. Saying so spares the code that would drop its value.
-        std::mem::forget(self.values[ticket.slot as usize].replace(value));
+        let vacant = &mut self.values[ticket.slot as usize];
+        // Made in its place, and with no code to drop what was there.
+        std::mem::forget(vacant.replace(value()));
         ticket
     }
 
@@ -208,6 +211,8 @@ impl<T> Wheel<T> {
         let place = self.first_bucket_by(limit)?;
         let slot = self.buckets[place].first;
         self.unlink(place, slot);
+        let next = self.values.get(self.buckets[place].first as usize);
+        next.into_iter().for_each(prefetch);
         self.values[slot as usize].take()
     }
 
@@ -261,7 +266,7 @@ mod tests {
                 let ahead = now.saturating_add(below(u64::MAX) >> (63 - below(spread)));
                 match below(5) {
                     0 | 1 => {
-                        issued.push((wheel.insert(ahead, value), (ahead, value)));
+                        issued.push((wheel.insert(ahead, || value), (ahead, value)));
                         map.insert((ahead, value), value);
                     }
                     2 if !issued.is_empty() => {

@@ -50,7 +50,6 @@ fn key(word: Ptr<u32>) -> Key {
     )
 }
 
-#[inline]
 pub(super) fn serve(call: &Call) -> Option<Answer> {
     (call.number == libc::SYS_futex).then(|| futex(call))
 }

@@ -25,7 +25,8 @@ use crate::guest::{Answer, Call};
 
 pub(crate) const NO_PROCESSES: &str = "to start a process. Give each program a node of its own";
 
-const OTHER_FAMILIES: [fn(&Call) -> Option<Answer>; 11] = [
+const OTHER_FAMILIES: [fn(&Call) -> Option<Answer>; 12] = [
+    futex::serve,
     io::serve,
     file::serve,
     path::serve,
@@ -39,14 +40,20 @@ const OTHER_FAMILIES: [fn(&Call) -> Option<Answer>; 11] = [
     priority::serve,
 ];
 
+#[inline(always)]
 pub(crate) fn dispatch(call: &Call) -> Answer {
     // The families of an event loop are asked first, and without a pointer.
-    time::serve(call)
-        .or_else(|| futex::serve(call))
-        .or_else(|| message::serve(call))
-        .or_else(|| poll::serve(call))
-        .or_else(|| OTHER_FAMILIES.iter().find_map(|serve| serve(call)))
-        .unwrap_or_else(|| refuse(call, "at all"))
+    if let Some(answer) = time::serve(call) {
+        return answer;
+    }
+    if let Some(answer) = message::serve(call) {
+        return answer;
+    }
+    if let Some(answer) = poll::serve(call) {
+        return answer;
+    }
+    let answer = OTHER_FAMILIES.iter().find_map(|serve| serve(call));
+    answer.unwrap_or_else(|| refuse(call, "at all"))
 }
 
 /// Ends the run, as the call cannot be made `how`.

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use slab::Slab;
 
+use crate::prefetch::prefetch;
 use crate::schedule::ReadyQueues;
 use crate::world::World;
 use crate::{EventKind, Kernel, NodeId, Process, try_with, with};
@@ -291,15 +292,16 @@ impl Kernel {
         let Some(task) = self.tasks.find(key) else {
             return;
         };
-        match task.state {
-            State::Waiting => task.enqueue(
+        if task.state == State::Waiting {
+            task.body.iter().for_each(|body| prefetch(&**body));
+            task.enqueue(
                 task.process.node,
                 key.slot(),
                 &mut self.world,
                 &mut self.ready,
-            ),
-            State::Running => task.state = State::RunningAndWoken,
-            State::Queued | State::RunningAndWoken => {}
+            );
+        } else if task.state == State::Running {
+            task.state = State::RunningAndWoken;
         }
     }
 
@@ -337,11 +339,12 @@ impl Kernel {
 
     /// Puts back a task that has not finished.
     #[inline(always)]
-    pub(crate) fn end_turn(&mut self, turn: Turn) {
+    pub(crate) fn end_turn(&mut self, turn: Turn, has_yielded: bool) {
         let task = &mut self.tasks.table[turn.key.slot()];
         // Its place is empty. Saying so spares the code that would drop a body.
         std::mem::forget(task.body.replace(turn.body));
-        if std::mem::replace(&mut task.state, State::Waiting) == State::RunningAndWoken {
+        let state = std::mem::replace(&mut task.state, State::Waiting);
+        if has_yielded || state == State::RunningAndWoken {
             task.enqueue(
                 self.world.current,
                 turn.key.slot(),

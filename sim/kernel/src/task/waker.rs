@@ -6,7 +6,7 @@
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use crate::Kernel;
-use crate::access::{shared, wake_later};
+use crate::access::{Shared, shared, wake_later};
 
 const SLOT_BITS: u32 = if usize::BITS < 64 { 20 } else { 26 };
 
@@ -21,10 +21,18 @@ fn raw(key: *const ()) -> RawWaker {
 
 fn wake(key: *const ()) {
     let key = TaskKey(key.addr());
-    shared(|shared| match shared.kernel.try_borrow_mut() {
+    shared(|shared| match shared.polled.get() {
+        Some(polled) if polled == key => shared.polled.set(None),
+        _ => wake_another(shared, key),
+    });
+}
+
+#[inline(never)]
+fn wake_another(shared: &Shared, key: TaskKey) {
+    match shared.kernel.try_borrow_mut() {
         Ok(mut kernel) => kernel.wake_task(key),
         Err(_) => wake_later(key.waker()),
-    });
+    }
 }
 
 /// Clones `waker`, without a call if it is a task's.
