@@ -32,7 +32,7 @@ pub(crate) struct Moments {
 
 impl World {
     /// Notes that `moment` has come on `node`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn moment(&mut self, node: NodeId, moment: Moment) {
         let moments = &mut self.node_mut(node).moments;
         moments.counts[moment as usize] += 1;

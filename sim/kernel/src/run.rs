@@ -186,7 +186,7 @@ impl Kernel {
         self.tasks.running.take().is_some()
     }
 
-    #[inline(never)]
+    #[inline]
     fn move_time(&mut self) {
         self.leave_task();
         match self.world.agenda.first() {

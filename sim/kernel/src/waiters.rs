@@ -20,7 +20,7 @@ pub struct Waiters {
 
 impl Waiters {
     /// Adds `waker`, unless it is already here.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, waker: &Waker) {
         match &self.first {
             None => self.first = Some(copy_waker(waker)),
@@ -44,6 +44,7 @@ impl Waiters {
         }
     }
 
+    #[inline(never)]
     fn wake_each(&mut self) {
         self.first.take().into_iter().for_each(wake_later);
         if let Some(rest) = &mut self.rest {

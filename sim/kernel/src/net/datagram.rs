@@ -243,6 +243,7 @@ impl Kernel {
         Ok(len)
     }
 
+    #[inline(never)]
     pub(super) fn receive_datagram(
         &mut self,
         from: NodeId,

@@ -192,13 +192,20 @@ impl Kernel {
     }
 
     /// Which byte of an arriving payload of `len` a fault damages, and which bit.
-    #[inline]
+    #[inline(always)]
     pub(super) fn corruption(
         &mut self,
         from: NodeId,
         to: NodeId,
         len: usize,
     ) -> Option<(usize, u8)> {
+        if self.net.faults.is_empty() {
+            return None;
+        }
+        self.draw_corruption(from, to, len)
+    }
+
+    fn draw_corruption(&mut self, from: NodeId, to: NodeId, len: usize) -> Option<(usize, u8)> {
         let world = &mut self.world;
         let active = self.net.faults.iter().find(|active| {
             matches!(&active.fault, NetFault::Corruption { links, rate }
@@ -216,7 +223,7 @@ impl Kernel {
         Some((bit as usize / 8, 1 << (bit % 8)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive(&mut self, packet: Packet) {
         let Packet {
             from, to, cause, ..
@@ -236,6 +243,7 @@ impl Kernel {
         }
     }
 
+    #[cold]
     fn lose(&mut self, packet: Packet) {
         let to = self.name(packet.to).clone();
         let words = format_args!("a packet to {to} is lost");

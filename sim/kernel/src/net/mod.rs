@@ -86,7 +86,7 @@ impl Due {
 }
 
 impl Kernel {
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn perform_net(&mut self, action: NetAction) {
         match action.0 {
             Due::Arrival(packet) => self.arrive(packet),

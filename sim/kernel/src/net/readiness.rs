@@ -94,7 +94,7 @@ impl Kernel {
 
     /// Wakes `waker` once, at the next event on `socket` that concerns `interest`, even if the
     /// socket is ready already. Errors, hang-ups and closing concern every interest.
-    #[inline]
+    #[inline(always)]
     pub fn watch(&mut self, socket: SocketId, interest: Readiness, waker: &Waker) {
         let Ok(socket) = self.net.socket_mut(socket) else {
             return;

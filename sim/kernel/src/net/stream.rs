@@ -121,7 +121,7 @@ impl Kernel {
     }
 
     /// Tells the peer how much `id` has read, once that is worth a segment of its own.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer_room(&mut self, id: EndId) {
         let (end, peer) = self.net.pair(id);
         if !end.is_tcp() {

@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use super::connection::{End, EndId, Phase};
+use super::connection::{End, EndId, Flow, Phase};
 use super::link::{Cargo, Packet};
 use super::socket::{Role, Socket};
 use super::{Address, Due, Net, Readiness, SocketId, SocketType};
@@ -32,6 +32,14 @@ pub(super) enum Segment {
         read: u64,
     },
     Reset,
+}
+
+/// A segment of data, which also tells the peer how much of `incoming` has been read.
+#[inline(always)]
+fn data(from: u64, to: u64, incoming: &mut Flow) -> Segment {
+    incoming.read_told = incoming.read;
+    let read = incoming.read;
+    Segment::Data { from, to, read }
 }
 
 impl Net {
@@ -78,9 +86,24 @@ impl Kernel {
         Err(Errno::EINPROGRESS)
     }
 
-    #[inline]
     fn send_segment(&mut self, id: EndId, segment: Segment, cause: Option<EventId>) {
+        self.launch(id, |_| segment, cause);
+    }
+
+    fn send_range(&mut self, id: EndId, from: u64, to: u64, cause: Option<EventId>) {
+        self.launch(id, |incoming| data(from, to, incoming), cause);
+    }
+
+    /// Sends a segment, which may depend on the flow that comes the other way.
+    #[inline(always)]
+    fn launch(
+        &mut self,
+        id: EndId,
+        segment: impl FnOnce(&mut Flow) -> Segment,
+        cause: Option<EventId>,
+    ) {
         let (end, peer) = self.net.pair(id);
+        let segment = segment(&mut peer.out);
         match (end.node, peer.node) {
             (Some(from), Some(to)) => self.transmit(Packet {
                 from,
@@ -92,15 +115,8 @@ impl Kernel {
         }
     }
 
-    #[inline]
-    fn send_range(&mut self, id: EndId, from: u64, to: u64, cause: Option<EventId>) {
-        let incoming = &mut self.net.pair(id).1.out;
-        incoming.read_told = incoming.read;
-        let read = incoming.read;
-        self.send_segment(id, Segment::Data { from, to, read }, cause);
-    }
-
     /// Sends what was just written. Now and then it is cut in two, as a stream may be anywhere.
+    #[inline(always)]
     pub(super) fn send_written(&mut self, id: EndId, mut from: u64, cause: EventId) {
         let (end, peer) = self.net.pair(id);
         let written = end.out.written;
@@ -121,11 +137,12 @@ impl Kernel {
         }
         while from < written {
             let to = written.min(from + LARGEST_SEGMENT);
-            self.send_range(id, from, to, Some(cause));
+            self.launch(id, |incoming| data(from, to, incoming), Some(cause));
             from = to;
         }
     }
 
+    #[cold]
     pub(super) fn send_acknowledgement(&mut self, id: EndId) {
         let sent = self.net.end(id).out.end();
         self.send_range(id, sent, sent, None);
@@ -149,12 +166,13 @@ impl Kernel {
         self.send_range(id, written, written + 1, None);
     }
 
+    #[cold]
     pub(super) fn send_reset(&mut self, id: EndId) {
         self.send_segment(id, Segment::Reset, None);
     }
 
     /// Handles a segment that has reached the peer of `sender`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn receive_segment(
         &mut self,
         sender: EndId,
@@ -189,6 +207,7 @@ impl Kernel {
     }
 
     /// The listener that has room for `id`. With none the peer is refused, or ignored if it is full.
+    #[cold]
     fn admitting_listener(&mut self, id: EndId, segment: Segment) -> Option<SocketId> {
         let end = self.net.end(id);
         let (node, target) = (end.node?, end.address.ip()?);
@@ -211,7 +230,7 @@ impl Kernel {
         Some(listener)
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive_data(&mut self, id: EndId, from: u64, to: u64, read: u64, cause: Option<EventId>) {
         if self.net.end(id).phase == Phase::Awaited {
             match self.admitting_listener(id, Segment::Data { from, to, read }) {
@@ -268,7 +287,7 @@ impl Kernel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn acknowledge(&mut self, id: EndId, to: u64, gets_back: bool) {
         let (end, peer) = self.net.pair(id);
         if !gets_back {
@@ -286,6 +305,7 @@ impl Kernel {
         }
     }
 
+    #[cold]
     pub(super) fn segment_lost(&mut self, sender: EndId, segment: Segment) {
         match segment {
             _ if !self.net.exists(sender) => {}
@@ -320,6 +340,7 @@ impl Kernel {
         self.world.at(due, Due::Retransmission(id).action());
     }
 
+    #[cold]
     pub(super) fn retransmit(&mut self, id: EndId) {
         if !self.net.exists(id) {
             return;
@@ -347,6 +368,7 @@ impl Kernel {
     }
 
     /// Makes `id` forget its connection without a word to the peer. Its socket reports `error`.
+    #[cold]
     pub(super) fn abort(&mut self, id: EndId, error: Errno) {
         if !self.net.exists(id) {
             return;
