@@ -9,9 +9,7 @@ use crate::cost::{self, Cost};
 use crate::work::Work;
 
 /// The packages that `docs/speed.md` suggests optimizing in a debug build.
-const HOT: [&str; 6] = [
-    "ppv-lite86",
-    "rand_chacha",
+const HOT: [&str; 4] = [
     "seedbed-kernel",
     "seedbed-linux",
     "seedbed-runtime",

@@ -128,6 +128,7 @@ impl Streams {
     fn other_state(&mut self, purpose: Purpose) -> &mut u64 {
         let place = self.others.iter().position(|(known, _)| *known == purpose);
         let place = place.unwrap_or_else(|| {
+            self.others.reserve_exact(1);
             self.others
                 .push((purpose, state_after(self.owner_key, purpose, 0)));
             self.others.len() - 1

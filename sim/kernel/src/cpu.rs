@@ -33,20 +33,25 @@ impl Cpu {
 }
 
 impl Kernel {
+    fn cpu(&mut self, node: NodeId) -> &mut Cpu {
+        self.world.node_mut(node).cpu.get_or_insert_default()
+    }
+
     /// How many cores `node` has.
     pub fn cores(&self, node: NodeId) -> usize {
-        self.world.node(node).cpu.cores
+        let cpu = self.world.node(node).cpu.as_ref();
+        cpu.map_or(DEFAULT_CORES, |cpu| cpu.cores)
     }
 
     /// Gives `node` that many cores.
     pub fn set_cores(&mut self, node: NodeId, cores: NonZeroUsize) {
-        self.world.node_mut(node).cpu.cores = cores.get();
+        self.cpu(node).cores = cores.get();
     }
 
     /// Queues `work` on the first free core of `node`, and says when it will be done.
     pub fn queue_work(&mut self, node: NodeId, mut work: Duration) -> Time {
         let now = self.world.now;
-        let cpu = &mut self.world.nodes[node.index()].cpu;
+        let cpu = self.world.nodes[node.index()].cpu.get_or_insert_default();
         for (fault, factor) in &cpu.slowdowns {
             work = work.saturating_mul(*factor);
             self.world.faults.land(*fault);
@@ -63,18 +68,12 @@ impl Kernel {
 
     /// Makes work on `node` take `factor` times as long.
     pub fn slow_cpu(&mut self, fault: FaultId, node: NodeId, factor: u32) {
-        self.world
-            .node_mut(node)
-            .cpu
-            .slowdowns
-            .push((fault, factor));
+        self.cpu(node).slowdowns.push((fault, factor));
     }
 
     /// Ends a slowdown.
     pub fn mend_cpu(&mut self, fault: FaultId, node: NodeId) {
-        self.world
-            .node_mut(node)
-            .cpu
+        self.cpu(node)
             .slowdowns
             .retain(|(cause, _)| *cause != fault);
     }

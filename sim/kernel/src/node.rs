@@ -66,8 +66,9 @@ pub(crate) struct Node {
     pub(crate) streams: Streams,
     pub(crate) moments: Moments,
     pub(crate) name: Rc<str>,
-    pub(crate) cpu: Cpu,
-    pub(crate) signals: Signals,
+    /// These two are made when first needed, which for most nodes is never.
+    pub(crate) cpu: Option<Box<Cpu>>,
+    pub(crate) signals: Option<Box<Signals>>,
 }
 
 impl World {
@@ -104,9 +105,9 @@ impl Kernel {
             life: 0,
             pauses: Vec::new(),
             clock: Clock::default(),
-            cpu: Cpu::default(),
+            cpu: None,
             moments: Moments::default(),
-            signals: Signals::default(),
+            signals: None,
         });
         self.ready.add_node();
         self.net.add_node(self.world.node(id).name.as_ref(), id);
@@ -192,8 +193,8 @@ impl Kernel {
         let machine = self.world.node_mut(node);
         machine.state = state;
         machine.pauses.clear();
-        machine.signals = Signals::default();
-        machine.cpu.drop_work();
+        machine.signals = None;
+        machine.cpu.iter_mut().for_each(|cpu| cpu.drop_work());
         self.ready.bury(node);
         self.end_sockets(node);
         self.end_files(node);

@@ -13,25 +13,23 @@ pub(crate) struct Signals {
 }
 
 impl Kernel {
+    fn signals(&mut self, node: NodeId) -> &mut Signals {
+        self.world.node_mut(node).signals.get_or_insert_default()
+    }
+
     /// Notes that the process on `node` handles `signal`, and says how often it has caught it.
     pub fn catch_signal(&mut self, node: NodeId, signal: i32) -> u64 {
-        *self
-            .world
-            .node_mut(node)
-            .signals
-            .caught
-            .entry(signal)
-            .or_default()
+        *self.signals(node).caught.entry(signal).or_default()
     }
 
     /// Gives `signal` its default action again.
     pub fn release_signal(&mut self, node: NodeId, signal: i32) {
-        self.world.node_mut(node).signals.caught.remove(&signal);
+        self.signals(node).caught.remove(&signal);
     }
 
     /// Wakes `waker` when `node` next catches a signal.
     pub fn watch_signals(&mut self, node: NodeId, waker: &Waker) {
-        self.world.node_mut(node).signals.watchers.add(waker);
+        self.signals(node).watchers.add(waker);
     }
 
     /// Sends `signal` to the process on `node`. False means that it has no handler, and the caller
@@ -45,7 +43,7 @@ impl Kernel {
             None,
             format_args!("signal {signal}"),
         );
-        let signals = &mut self.world.node_mut(node).signals;
+        let signals = self.signals(node);
         let Some(count) = signals.caught.get_mut(&signal) else {
             return false;
         };

@@ -40,8 +40,8 @@ use connection::{Connection, EndId};
 pub(crate) struct Net {
     sockets: Table<socket::Socket>,
     connections: Table<Connection>,
-    /// By node.
-    hosts: Vec<Host>,
+    /// By node, made with its first socket or connection.
+    hosts: Vec<Option<Box<Host>>>,
     unix_names: unix::Names,
     wire: link::Wire,
     faults: Vec<fault::Active>,
@@ -58,12 +58,18 @@ struct Host {
 
 impl Net {
     pub(crate) fn add_node(&mut self, name: &str, node: NodeId) {
-        self.hosts.push(Host::default());
+        self.hosts.push(None);
         self.names.add_node(name, node);
     }
 
     fn host(&mut self, node: NodeId) -> &mut Host {
-        &mut self.hosts[node.index()]
+        self.hosts[node.index()].get_or_insert_default()
+    }
+
+    #[inline]
+    fn host_of(&self, socket: &socket::Socket) -> &Host {
+        let host = self.hosts[socket.node.index()].as_ref();
+        host.expect("a node with a socket has a host")
     }
 }
 
@@ -97,6 +103,9 @@ impl Kernel {
 
     /// Closes the sockets of a process that has ended, or forgets them if the power went.
     pub(crate) fn end_sockets(&mut self, node: NodeId) {
+        if self.net.hosts[node.index()].is_none() {
+            return;
+        }
         if self.state(node) == NodeState::Off {
             for end in self.net.host(node).ends.clone() {
                 self.abort(end, crate::Errno::ECONNRESET);

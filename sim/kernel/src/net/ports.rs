@@ -104,7 +104,7 @@ impl Kernel {
     /// Whether another socket keeps `id` from having `address`.
     pub(super) fn port_is_held(&self, id: SocketId, address: SocketAddr) -> bool {
         let socket = &self.net.sockets[id.0];
-        let ports = &self.net.hosts[socket.node.index()].ports;
+        let ports = &self.net.host_of(socket).ports;
         let holders = ports.holders(socket.kind(), address.port()).iter();
         let mut others = holders.filter(|holder| holder.socket != id);
         others.any(|holder| self.net.sockets[holder.socket.0].excludes(socket, address.ip()))
@@ -115,7 +115,7 @@ impl Kernel {
             !(held.reuse_port && socket.options.reuse_port
                 || held.reuse_address && socket.options.reuse_address)
         };
-        let host = &self.net.hosts[socket.node.index()];
+        let host = self.net.host_of(socket);
         let waiting = host.ports.time_wait.get(&port);
         let mut ends = host.ends.iter().map(|end| self.net.end(*end));
         waiting.is_some_and(|(until, held)| *until > self.now() && excludes(held))
@@ -203,7 +203,7 @@ impl Kernel {
                 bound.is_ipv4(),
             ))
         };
-        let ports = &self.net.hosts[node.index()].ports;
+        let ports = &self.net.hosts[node.index()].as_ref()?.ports;
         let holders = match ports.holders(kind, target.port()) {
             [only] => return rank(&only.socket).map(|_| only.socket),
             several => several.iter().map(|holder| &holder.socket),
