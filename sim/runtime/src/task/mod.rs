@@ -28,16 +28,16 @@ where
 }
 
 /// Lets the scheduler pick again.
-pub async fn yield_now() {
+#[inline]
+pub fn yield_now() -> impl Future<Output = ()> {
     let mut yielded = false;
-    std::future::poll_fn(|cx| {
+    std::future::poll_fn(move |cx| {
         if std::mem::replace(&mut yielded, true) {
             return Poll::Ready(());
         }
         cx.waker().wake_by_ref();
         Poll::Pending
     })
-    .await;
 }
 
 /// Keeps one of the node's cores busy for `duration`, after the work that is queued before it.
