@@ -40,6 +40,8 @@ impl Work {
             "gossip-5" => (Program::Gossip(100), 5, 60_000),
             "gossip-1000" => (Program::Gossip(100), 1_000, 100),
             "gossip-10000" => (Program::Gossip(100), 10_000, 100),
+            "gossip-5000" => (Program::Gossip(100), 5_000, 20),
+            "gossip-50000" => (Program::Gossip(100), 50_000, 20),
             "processes-20" => (Program::Gossip(100), 20, 500),
             "processes-200" => (Program::Gossip(100), 200, 500),
             "idle" => (Program::Gossip(1_000), 5, 86_400),

@@ -6,7 +6,8 @@ mod simulator;
 #[path = "../shared/work.rs"]
 mod work;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use rows::{median, print, rounded};
 use serde_json::{Value, json};
 
 use cost::Cost;
@@ -30,20 +31,15 @@ const RACES: [&str; 9] = [
     "seeds",
 ];
 /// The second piece of work is ten times the first.
-const GROWTHS: [(&str, [&str; 2]); 4] = [
+const GROWTHS: [(&str, [&str; 2]); 5] = [
     ("ten-times-the-nodes", ["gossip-1000", "gossip-10000"]),
+    ("ten-times-many-nodes", ["gossip-5000", "gossip-50000"]),
     ("ten-times-the-processes", ["processes-20", "processes-200"]),
     ("ten-times-the-file", ["disk", "disk-200000"]),
     ("ten-times-the-time", ["idle", "idle-10-days"]),
 ];
 
 fn main() -> Result<()> {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    let print: fn(Value) = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => print_text,
-        ["--json"] => |row| println!("{row}"),
-        _ => bail!("usage: benches/run peers [--json]"),
-    };
     let seedbed = Simulator::build("seedbed", Profile::Release)?;
     let madsim = Simulator::build("madsim", Profile::Release)?;
     let turmoil = Simulator::build("turmoil", Profile::Release)?;
@@ -140,28 +136,9 @@ fn growth(name: &str, seedbed: &Simulator, [small, large]: [&str; 2]) -> Result<
 fn memory(name: &str, seedbed: &Simulator) -> Result<Value> {
     let peak = |work| -> Result<f64> {
         let peaks = (0..REPEATS).map(|seed| Ok(finished(seedbed, work, seed)?.peak_bytes));
-        Ok(median(peaks.collect::<Result<_>>()?))
+        Ok(median(peaks.collect::<Result<Vec<_>>>()?))
     };
     let added = peak(name)? - peak("nothing")?;
     let (count, _) = units(name);
     Ok(json!({"name": name, "count": count as u64, "bytes_each": rounded(added / count, 0)}))
-}
-
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
-}
-
-fn rounded(figure: f64, places: i32) -> Value {
-    match 10_f64.powi(places) {
-        1.0 => json!(figure.round() as u64),
-        scale => json!((figure * scale).round() / scale),
-    }
-}
-
-fn print_text(row: Value) {
-    let fields = row.as_object().into_iter().flatten().skip(1);
-    let fields = fields.map(|(name, value)| format!(" {name}={value}"));
-    let name = row["name"].as_str().unwrap_or_default();
-    println!("{name:<24}{}", String::from_iter(fields));
 }

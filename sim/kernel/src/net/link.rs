@@ -82,11 +82,6 @@ impl Kernel {
         self.net.wire.latency = latency;
     }
 
-    /// Sets the share of TCP writes between nodes that travel in two pieces.
-    pub fn set_split_writes(&mut self, share: Ratio) {
-        self.net.wire.split_writes = share;
-    }
-
     /// Whether a cut stops something that goes from `from` to `to` now. If so, the cut has landed.
     #[inline]
     pub(super) fn is_cut(&mut self, from: NodeId, to: NodeId) -> bool {
