@@ -15,7 +15,7 @@ use seedbed::{Claim, Node, Policy, Result, Sim, Verdict};
 use work::{LATENCY, Work};
 
 /// By then the cluster has started, and its addresses are known.
-const START: Duration = Duration::from_millis(1);
+const START: Duration = Duration::from_secs(1);
 
 async fn carry_out(sim: Sim, name: &str) -> Result {
     let work = Work::named(name);
