@@ -33,7 +33,7 @@ const RACES: [&str; 9] = [
 /// The second piece of work is ten times the first.
 const GROWTHS: [(&str, [&str; 2]); 5] = [
     ("ten-times-the-nodes", ["gossip-1000", "gossip-10000"]),
-    ("ten-times-many-nodes", ["gossip-5000", "gossip-50000"]),
+    ("ten-times-many-nodes", ["gossip-2000", "gossip-20000"]),
     ("ten-times-the-processes", ["processes-20", "processes-200"]),
     ("ten-times-the-file", ["disk", "disk-200000"]),
     ("ten-times-the-time", ["idle", "idle-10-days"]),

@@ -75,7 +75,7 @@ macro_rules! claims {
 claims! {
     "polls" "timers" "tcp" "tcp-unmodified" "gossip-5" "gossip-1000" "gossip-10000" "processes-20"
     "processes-200" "idle" "idle-10-days" "disk" "disk-200000" "seeds" "nothing" "idle-tasks"
-    "idle-nodes" "gossip-5000" "gossip-50000"
+    "idle-nodes" "gossip-2000" "gossip-20000"
 }
 
 fn main() -> Verdict {
