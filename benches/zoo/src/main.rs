@@ -81,11 +81,7 @@ fn from_each_start(
 }
 
 fn median_runs(findings: &[(trial::Finding, f64)]) -> f64 {
-    median(
-        findings
-            .iter()
-            .map(|(finding, _)| finding.runs as f64),
-    )
+    median(findings.iter().map(|(finding, _)| finding.runs as f64))
 }
 
 /// A claim stops at its first failure, so the count goes on from the seed after it.
