@@ -197,7 +197,10 @@ async fn faults_are_healed_before_anything_is_read(sim: Sim) -> Result {
     let node = sim.node("worker").task(idle).start().await?;
     sim.inject(Fault::kill(node)).await?;
     assert!(!sim.is_running(node));
-    let read = async |node| Result::<()>::Ok(assert!(sim.is_running(node)));
+    let read = async |node| -> Result {
+        assert!(sim.is_running(node));
+        Ok(())
+    };
     sim.quiesce(node, read).await.map(drop)
 }
 
