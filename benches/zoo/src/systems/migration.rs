@@ -36,12 +36,12 @@ async fn upgrade(bug: Option<Bug>) -> Result {
     progress.locks.extend(interrupted);
     always!(progress.locks.len() <= room, "locks-fit");
     loop {
-        for stage in progress.stage.unwrap_or(0)..STAGES.len() {
+        for (stage, name) in STAGES.iter().enumerate().skip(progress.stage.unwrap_or(0)) {
             progress.stage = Some(stage);
             save(&progress).await?;
             state!(
                 "upgrade",
-                format_args!("{}, locks {:?}", STAGES[stage], progress.locks)
+                format_args!("{}, locks {:?}", *name, progress.locks)
             );
             sleep(STAGE_TAKES).await;
         }
