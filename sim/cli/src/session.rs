@@ -136,11 +136,11 @@ impl Session {
             return Ok(self.ending(Verdict::Flaky, &flaky.message));
         }
         let mut replayed = match (self.worker.ask(&Request::Investigate(inquiry))?, seen) {
-            (Reply::Found(finding), _) => Replayed {
-                words: self.ending(Verdict::Failed, &finding.story.words).words,
-                verdict: Verdict::Failed,
-                finding: Some(finding),
-            },
+            (Reply::Found(finding), _) => {
+                let mut failed = self.ending(Verdict::Failed, &finding.story.words);
+                failed.finding = Some(finding);
+                failed
+            }
             (Reply::Held(_), Some(seen)) => return Ok(self.failed_only_once(&seen.message)),
             (Reply::Held(evidence), None) => self.ending(Verdict::Passed, &evidence),
             (Reply::Flaky(words), _) => return Ok(self.ending(Verdict::Flaky, &words)),

@@ -18,10 +18,7 @@ const BATCH: usize = 256;
 /// loss may leave. Operations, latencies and entropy are those of the claim's first seed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
-pub struct Exhaustive {
-    pub(super) faults: u32,
-    pub(super) preemptions: Option<u32>,
-}
+pub struct Exhaustive(pub(super) Bounds);
 
 impl Default for Exhaustive {
     fn default() -> Self {
@@ -32,35 +29,35 @@ impl Default for Exhaustive {
 impl Exhaustive {
     /// Up to one fault, under the seed's schedule.
     pub const fn new() -> Self {
-        Self {
+        Self(Bounds {
             faults: 1,
             preemptions: None,
-        }
+        })
     }
 
     /// Places up to `most` faults and `buggify!` firings. Each kind that a phase enables can strike
     /// each node as the phase begins and ends, and just after each start, write, sync, send and
     /// receive. It lasts for a quarter of the phase.
     pub const fn faults(self, most: u32) -> Self {
-        Self {
+        Self(Bounds {
             faults: most,
-            ..self
-        }
+            ..self.0
+        })
     }
 
     /// Also tries every order of the tasks and threads that are ready at one instant, in which at
     /// most `most` switches leave one that could have gone on.
     pub const fn preemptions(self, most: u32) -> Self {
-        Self {
+        Self(Bounds {
             preemptions: Some(most),
-            ..self
-        }
+            ..self.0
+        })
     }
 
     pub(super) fn first_case(self, seed: u64) -> Plan {
         let case = Case {
-            faults: self.faults,
-            preemptions: self.preemptions,
+            faults: self.0.faults,
+            preemptions: self.0.preemptions,
             departures: Vec::new(),
         };
         Plan {

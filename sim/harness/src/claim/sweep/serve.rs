@@ -7,8 +7,8 @@ use std::sync::mpsc;
 use serde::Serialize;
 
 use super::wire::{
-    Bounds, Cause, FLAKY, OwnSearch, PROTOCOL, PULSE, Profile, REPLY_START, Ran, Reply, Request,
-    SERVE, Start, Symptom,
+    Cause, FLAKY, OwnSearch, PROTOCOL, PULSE, Profile, REPLY_START, Ran, Reply, Request, SERVE,
+    Start, Symptom,
 };
 use super::{Grounds, investigate};
 use crate::claim::runner::Runner;
@@ -79,10 +79,7 @@ fn profile(claim: &Claim) -> Profile {
             OwnSearch::Seeds(claim.first_seed..claim.first_seed.saturating_add(claim.own_runs()))
         }
         Search::Guided => OwnSearch::Guided,
-        Search::Exhaustive(bounds) => OwnSearch::Exhaustive(Bounds {
-            faults: bounds.faults,
-            preemptions: bounds.preemptions,
-        }),
+        Search::Exhaustive(search) => OwnSearch::Exhaustive(search.0),
     };
     Profile {
         expected: claim.expected.clone(),

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Grounds, Story};
-use crate::Status;
 use crate::run::evidence::count;
+use crate::{Exhaustive, Status};
 
 /// The variable that names the claim which is to answer requests.
 pub const SERVE: &str = "CARGO_SEEDBED_SERVE";
@@ -66,10 +66,7 @@ pub struct Bounds {
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self {
-            faults: 1,
-            preemptions: None,
-        }
+        Exhaustive::new().0
     }
 }
 
