@@ -51,6 +51,15 @@ pub(crate) fn on_side_heap<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Like [`on_host`], but its system calls do not even trap. For another host's work.
+pub fn untrapped(work: &mut dyn FnMut()) {
+    on_host(|| {
+        let selector = GLOBALS.selector.take();
+        work();
+        GLOBALS.selector.set(selector);
+    });
+}
+
 /// Runs `work` on the side with the real kernel in reach, for the host's files and debug symbols.
 pub fn on_host<R>(work: impl FnOnce() -> R) -> R {
     if !GLOBALS.isolated.get() {

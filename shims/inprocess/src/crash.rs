@@ -36,6 +36,14 @@ fn serving() -> Option<Serving> {
     GLOBALS.serving.get().filter(|_| !GLOBALS.aside.get())
 }
 
+/// Runs `work`, which is another host's, so that a panic or a crash in it counts as Seedbed's own.
+pub fn as_own(work: &mut dyn FnMut()) {
+    let (number, stack) = (libc::SYS_ptrace, (&raw const work).addr());
+    let outer = GLOBALS.serving.replace(Some(Serving { number, stack }));
+    work();
+    GLOBALS.serving.set(outer);
+}
+
 fn is_in_kernel() -> bool {
     in_run() && peek(|_| ()).is_none()
 }

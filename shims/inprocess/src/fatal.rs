@@ -42,6 +42,8 @@ pub enum Fatal {
     OutOfMemory(u64),
     /// It has met a limit or a bug of Seedbed's own, or a limit of the host's, which is named here.
     OwnLimit(String),
+    /// The machine refused something, as described here.
+    Environment(String),
 }
 
 impl Fatal {
@@ -65,6 +67,7 @@ impl Fatal {
             Self::Stuck(limit) => write!(Pipe, "stuck {}", limit.as_micros()),
             Self::Hang(limit) => write!(Pipe, "hang {}", limit.as_micros()),
             Self::OutOfMemory(limit) => write!(Pipe, "memory {limit}"),
+            Self::Environment(what) => write!(Pipe, "environment {what}"),
             Self::OwnLimit(what) => write!(Pipe, "own {what}"),
         };
         raw::write_all(&[QUOTE as u8]);
@@ -81,6 +84,7 @@ impl Fatal {
             "stuck" => Self::Stuck(Duration::from_micros(rest.parse().ok()?)),
             "hang" => Self::Hang(Duration::from_micros(rest.parse().ok()?)),
             "memory" => Self::OutOfMemory(rest.parse().ok()?),
+            "environment" => Self::Environment(rest.into()),
             _ => Self::OwnLimit(rest.into()),
         };
         *line = reply.into();
@@ -89,7 +93,7 @@ impl Fatal {
 }
 
 /// Has the harness report, and exit.
-pub(crate) fn end_run(reason: Fatal) -> ! {
+pub fn end_run(reason: Fatal) -> ! {
     if !GLOBALS.ending.replace(true) {
         reason.say();
         host_limits::release_reserve();

@@ -45,6 +45,7 @@ fn route(call: &RawCall) -> Answer {
     let caller = Caller {
         guest: call,
         thread: state.caller(),
+        program: None,
     };
     let answer = seedbed_linux::serve(&Call {
         caller,

@@ -1,7 +1,9 @@
 //! What the system-call layer needs of this host for a process.
 
+use std::rc::Rc;
+
 use seedbed_kernel::Origin;
-use seedbed_linux::{Answer, Caller, Host, Pages, carry_signals};
+use seedbed_linux::{Answer, Caller, Host, Pages, System, carry_signals};
 
 use crate::aside::aside;
 use crate::fatal::HOOKS;
@@ -12,6 +14,16 @@ use crate::state::isolation;
 use crate::{hardware, thread};
 
 pub(crate) struct InProcess;
+
+/// What takes a node's output and gives it pages, for another host to use too.
+pub fn host() -> &'static dyn Host {
+    &InProcess
+}
+
+/// What all processes of this run share, whatever their host.
+pub fn system() -> Rc<System> {
+    isolation().system.clone()
+}
 
 impl Host for InProcess {
     fn print(&self, bytes: &[u8]) {
@@ -38,6 +50,7 @@ impl Host for InProcess {
             carry_signals(&Caller {
                 guest,
                 thread: isolation().caller(),
+                program: None,
             })
         });
     }

@@ -49,12 +49,14 @@ mod wait;
 mod watchdog;
 mod worker;
 
-pub use aside::{aside, on_host, use_side_heap};
+pub use aside::{aside, on_host, untrapped, use_side_heap};
 pub use callers::{Frame, callers, fatal_callers};
+pub use crash::as_own;
 pub use deadlock::{Deadlocked, awaited_locks, deadlocked};
-pub use fatal::{Fatal, Hooks};
+pub use fatal::{Fatal, Hooks, end_run};
 pub use gate::offer_switch;
 pub use globals::{is_isolated, unswitched};
+pub use host::{host, system};
 pub use isolate::{attach, isolate, lacked, uncontrolled};
 pub use limits::Limits;
 pub use lock_holders::watch_locks;

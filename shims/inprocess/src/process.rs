@@ -1,6 +1,5 @@
 //! Starting and stopping the program of a process node.
 
-use std::collections::BTreeMap;
 use std::ffi::{CString, OsString, c_char};
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
@@ -52,19 +51,8 @@ fn environment(
     host: &str,
     own: Vec<(OsString, OsString)>,
 ) -> Result<&'static [*const c_char], String> {
-    let usual = [
-        ("HOME", seedbed_linux::HOME),
-        ("HOSTNAME", host),
-        ("PATH", "/usr/bin:/bin"),
-        ("USER", "user"),
-        // Hides RDRAND and RDSEED, which cannot be trapped, from OpenSSL and its descendants.
-        ("OPENSSL_ia32cap", "~0x4000000000000000:~0x40000"),
-    ];
-    let all: BTreeMap<OsString, OsString> = usual
-        .into_iter()
-        .map(|(name, value)| (name.into(), value.into()))
-        .chain(own)
-        .collect();
+    let mut all = seedbed_linux::environment(host);
+    all.extend(own);
     c_list(
         all.into_iter()
             .map(|(name, value)| [name, value].join("=".as_ref())),

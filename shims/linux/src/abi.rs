@@ -5,6 +5,49 @@ use bytemuck::{Pod, Zeroable};
 
 /// The size of a page of memory.
 pub const PAGE: usize = 4096;
+/// The id of the one user, and of its group.
+pub const USER: u32 = 1000;
+
+/// A thread's general registers: `struct user_regs_struct`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+#[expect(missing_docs, reason = "they have the processor's names")]
+pub struct Registers {
+    pub r15: usize,
+    pub r14: usize,
+    pub r13: usize,
+    pub r12: usize,
+    pub rbp: usize,
+    pub rbx: usize,
+    pub r11: usize,
+    pub r10: usize,
+    pub r9: usize,
+    pub r8: usize,
+    pub rax: usize,
+    pub rcx: usize,
+    pub rdx: usize,
+    pub rsi: usize,
+    pub rdi: usize,
+    pub orig_rax: usize,
+    pub rip: usize,
+    pub cs: usize,
+    pub eflags: usize,
+    pub rsp: usize,
+    pub ss: usize,
+    pub fs_base: usize,
+    pub gs_base: usize,
+    pub ds: usize,
+    pub es: usize,
+    pub fs: usize,
+    pub gs: usize,
+}
+
+impl Registers {
+    /// The arguments of the system call that it has stopped at.
+    pub fn args(&self) -> [usize; 6] {
+        [self.rdi, self.rsi, self.rdx, self.r10, self.r8, self.r9]
+    }
+}
 
 macro_rules! structs {
     ($($(#[$more:meta])* $name:ident = $libc:ident { $($($field:ident),+: $type:ty;)* })*) => {$(

@@ -11,10 +11,12 @@ use seedbed_kernel::{Errno, with};
 use crate::descriptor::open::{Object, Open};
 use crate::guest::{Answer, End, Guest, Ptr};
 use crate::process::{Process, System, Thread};
+use crate::program::Program;
 use crate::wait::Wait;
 
 /// How a [`refusal`] ends, for a call that would make a process.
-pub const NO_PROCESSES: &str = "to start a process. Give each program a node of its own";
+pub const NO_PROCESSES: &str = "to start a process from a linked `main`. Run the node's executable \
+    with `.program(path)`, which can, or give each program a node of its own";
 
 /// The running thread.
 #[derive(Clone, Copy)]
@@ -23,6 +25,8 @@ pub struct Caller<'call> {
     pub guest: &'call dyn Guest,
     /// This crate's side.
     pub thread: &'call Thread,
+    /// Its host's side again, if it belongs to a separate executable.
+    pub program: Option<&'call dyn Program>,
 }
 
 /// A system call.
@@ -92,6 +96,20 @@ impl<'call> Call<'call> {
     /// Ends the run, as the call cannot be made `how`.
     pub(crate) fn refuse(&self, how: &str) -> ! {
         self.guest.end(End::Refused(refusal(self.number, how)))
+    }
+
+    /// For a call that only a separate executable can make.
+    pub(crate) fn program(&self) -> &'call dyn Program {
+        self.program.unwrap_or_else(|| {
+            self.refuse("for a linked `main`. Run the node's executable with `.program(path)`")
+        })
+    }
+
+    /// Answers as a kernel built without `feature`. The program then runs other code than it does
+    /// in production, so the verdict says so.
+    pub(crate) fn lack(&self, feature: &'static str, errno: i32) -> Answer {
+        self.system().lacked.borrow_mut().insert(feature);
+        Err(Errno(errno))
     }
 
     /// Waits for as long as the node's disk takes over a call, if the caller safely can.

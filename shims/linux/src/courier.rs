@@ -1,27 +1,11 @@
-//! The thread that a process is given to receive signals from outside, and to keep its alarm.
+//! The thread that a linked `main` is given to receive signals from outside, and to keep its alarm.
 
-use std::task::Waker;
-
-use seedbed_kernel::with;
+use std::time::Duration;
 
 use crate::call::{Caller, after};
-use crate::delivery::{act_on, run_handlers, taker_of};
-use crate::process::Process;
-use crate::signal::Alarm;
+use crate::delivery::{act_on, run_handlers};
+use crate::pending::{next_caught, taker_of};
 use crate::wait::Wait;
-
-fn next_caught(process: &Process, waker: &Waker) -> Option<i32> {
-    let (signals, id) = (&process.signals, process.in_kernel());
-    let mut seen = signals.seen.borrow_mut();
-    seen.retain(|signal, _| signals.action(*signal).is_handler());
-    with(|kernel| {
-        kernel.watch_signals(id, waker);
-        seen.iter_mut().find_map(|(signal, seen)| {
-            let caught = kernel.catch_signal(id, *signal);
-            (std::mem::replace(seen, caught) < caught).then_some(*signal)
-        })
-    })
-}
 
 /// The body of a process's courier.
 pub fn carry_signals(courier: &Caller) -> ! {
@@ -35,11 +19,8 @@ pub fn carry_signals(courier: &Caller) -> ! {
         });
         match (news, alarm) {
             (Some(Some(signal)), _) => deliver(courier, signal),
-            (None, Some(Alarm { period, .. })) if !courier.thread.signals.are_due() => {
-                let due = after(period);
-                signals
-                    .alarm
-                    .set((!period.is_zero()).then_some(Alarm { due, period }));
+            (None, Some(alarm)) if !courier.thread.signals.are_due() => {
+                signals.alarm.set(alarm.next(after(Duration::ZERO)));
                 deliver(courier, libc::SIGALRM);
             }
             _ => drop(run_handlers(courier)),

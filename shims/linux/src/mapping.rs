@@ -22,8 +22,10 @@ pub(crate) struct MappedFiles(RefCell<Vec<Mapped>>);
 struct Mapped {
     node: NodeId,
     inode: u64,
-    /// A mapping keeps its file open. This one can be written if any mapping can.
+    /// A mapping keeps its file open. This one can be written if any mapping may come to be.
     open: Rc<Open>,
+    may_write: bool,
+    /// Whether any mapping has been writable. Until then there are no stores to look for.
     is_writable: bool,
     pages: Box<dyn Pages>,
     /// What the pages held when they last agreed with the page cache.
@@ -35,7 +37,7 @@ struct Mapped {
 #[derive(Clone)]
 pub(crate) struct Span {
     process: i32,
-    addresses: Range<usize>,
+    pub(crate) addresses: Range<usize>,
 }
 
 impl Span {
@@ -242,7 +244,7 @@ impl MappedFiles {
         &self,
         host: &dyn Host,
         open: &Rc<Open>,
-        may_write: bool,
+        (may_write, is_writable): (bool, bool),
         offset: usize,
         show: impl FnOnce(usize) -> Answer<Span>,
     ) -> Answer {
@@ -256,6 +258,7 @@ impl MappedFiles {
                 node,
                 inode,
                 open: open.clone(),
+                may_write: false,
                 is_writable: false,
                 pages: host.new_pages()?,
                 agreed: Vec::new(),
@@ -266,15 +269,33 @@ impl MappedFiles {
         }
         let place = known.unwrap_or(files.len() - 1);
         let mapped = &mut files[place];
-        if may_write && !mapped.is_writable {
-            (mapped.open, mapped.is_writable) = (open.clone(), true);
+        if may_write && !mapped.may_write {
+            (mapped.open, mapped.may_write) = (open.clone(), true);
         }
+        mapped.is_writable |= is_writable;
         let shown = show(mapped.pages.descriptor());
         mapped
             .views
             .extend(shown.clone().map(|span| View::new(span, offset)));
         files.retain(|mapped| !mapped.views.is_empty());
         shown.map(|span| span.addresses.start)
+    }
+
+    /// Notes that `range` can now be stored to.
+    pub(crate) fn allow_stores(&self, range: &Span) {
+        // An allocator may make the call from inside another on these files.
+        for mapped in self
+            .0
+            .try_borrow_mut()
+            .iter_mut()
+            .flat_map(|all| all.iter_mut())
+        {
+            let is_shown = mapped
+                .views
+                .iter()
+                .any(|view| view.offsets(range).is_some());
+            mapped.is_writable |= mapped.may_write && is_shown;
+        }
     }
 
     /// Notes that what `range` showed now shows at `to`.

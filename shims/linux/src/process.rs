@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::task::Waker;
 
-use seedbed_kernel::{NodeId, ProcessId, Time, with};
+use seedbed_kernel::{Exit, NodeId, ProcessId, Time, Waiters, with};
 
 use crate::abi::Limit;
 use crate::descriptor::open::Open;
@@ -13,7 +13,8 @@ use crate::descriptor::table::Descriptors;
 use crate::futex::Futexes;
 use crate::host::Host;
 use crate::mapping::{MappedFiles, Span};
-use crate::signal::{self, ProcessSignals, ThreadSignals};
+use crate::shared_memory::{Segments, SharedMemory};
+use crate::signal::{self, Action, ProcessSignals, ThreadSignals};
 use crate::wait::Wait;
 
 /// The id of the process that the test shares with its task nodes, and of their one thread.
@@ -23,10 +24,11 @@ const SHARED: i32 = 1;
 #[derive(Default)]
 pub struct System {
     ids_given: Cell<i32>,
-    /// Those that have a thread and have not ended, by node and id.
+    /// Those that have had a thread and have not been reaped, by node and id.
     processes: RefCell<BTreeMap<(NodeId, i32), Weak<Process>>>,
     pub(crate) futexes: Futexes,
     pub(crate) mapped: MappedFiles,
+    pub(crate) segments: Segments,
     pub(crate) entropy_calls: Cell<u64>,
     pub(crate) lacked: RefCell<BTreeSet<&'static str>>,
 }
@@ -36,8 +38,13 @@ pub struct Process {
     pub(crate) system: Rc<System>,
     pub(crate) host: &'static dyn Host,
     pub(crate) id: i32,
-    /// `None` for the first process of a node.
-    pub(crate) parent: Option<i32>,
+    /// Whether it runs a separate executable, and not a linked `main`.
+    pub(crate) is_program: bool,
+    /// Whether its node started it, and ends with it.
+    pub(crate) is_first: bool,
+    pub(crate) family: Family,
+    pub(crate) executed: RefCell<Rc<Executed>>,
+    pub(crate) shared_memory: SharedMemory,
     pub(crate) signals: ProcessSignals,
     pub(crate) descriptors: Descriptors,
     pub(crate) umask: Cell<u32>,
@@ -49,9 +56,35 @@ pub struct Process {
     has_started: Cell<bool>,
 }
 
+/// A process's place among those of its node, and how it ended.
+#[derive(Default)]
+pub(crate) struct Family {
+    /// `None` for the first process, and for an orphan.
+    pub(crate) parent: Cell<Option<i32>>,
+    pub(crate) group: Cell<i32>,
+    pub(crate) session: Cell<i32>,
+    /// Set as soon as it begins to end.
+    pub(crate) exit: RefCell<Option<Exit>>,
+    /// Its children that have ended, and that it has not waited for.
+    pub(crate) zombies: RefCell<Vec<Rc<Process>>>,
+    /// Whether the thread that made it with `vfork` is waiting.
+    pub(crate) holds_parent: Cell<bool>,
+    pub(crate) signal_when_orphaned: Cell<Option<i32>>,
+    /// Told when one of its threads or children ends, and when a child executes a program.
+    pub(crate) waiters: RefCell<Waiters>,
+}
+
+/// What a program's process last executed.
+#[derive(Default)]
+pub(crate) struct Executed {
+    pub(crate) path: Vec<u8>,
+    pub(crate) args: Vec<Vec<u8>>,
+    pub(crate) auxiliary_vector: Vec<u8>,
+}
+
 /// A thread of a [`Process`].
 pub struct Thread {
-    pub(crate) id: i32,
+    id: Cell<i32>,
     node: NodeId,
     pub(crate) process: Rc<Process>,
     /// False for the one that tasks share.
@@ -59,7 +92,13 @@ pub struct Thread {
     pub(crate) wait: Cell<Option<(Wait, Option<Time>)>>,
     pub(crate) signals: ThreadSignals,
     pub(crate) name: RefCell<Vec<u8>>,
-    pub(crate) exit_word: usize,
+    pub(crate) exit_word: Cell<usize>,
+    /// Where it is to store its id before it first runs.
+    pub(crate) id_word: Cell<usize>,
+    /// The head of its list of robust futexes.
+    pub(crate) robust_list: Cell<usize>,
+    /// Whether another thread has told it to end.
+    pub(crate) is_doomed: Cell<bool>,
     waker: OnceCell<Waker>,
 }
 
@@ -90,6 +129,17 @@ impl System {
         Rc::new(Process::new(self, host, self.take_id()))
     }
 
+    /// The first thread of a process on `node`, which is to [`execute`](crate::execute)
+    /// a program.
+    pub fn new_program(self: &Rc<Self>, host: &'static dyn Host, node: NodeId) -> Rc<Thread> {
+        let process = Rc::new(Process {
+            is_program: true,
+            ..Process::new(self, host, self.take_id())
+        });
+        (process.signals.actions.borrow_mut()).insert(libc::SIGPIPE, Action::default());
+        process.new_thread(node, &Thread::new(&process, 0, node, 0), 0)
+    }
+
     /// Puts what `node` has stored to mapped files in its page cache.
     pub fn write_back(&self, node: NodeId) {
         self.mapped.write_back_all(node);
@@ -99,6 +149,7 @@ impl System {
     /// cache by then.
     pub fn before_stop(&self, node: NodeId) {
         self.mapped.end_node(node);
+        self.segments.end_node(node);
         let mut processes = self.processes.borrow_mut();
         processes
             .extract_if((node, 0)..=(node, i32::MAX), |_, _| true)
@@ -109,6 +160,16 @@ impl System {
     pub(crate) fn neighbour(&self, id: i32) -> Option<Rc<Process>> {
         let node = with(|kernel| kernel.current_node());
         self.processes.borrow().get(&(node, id))?.upgrade()
+    }
+
+    /// The processes of the current node, oldest first.
+    pub(crate) fn neighbours(&self) -> Vec<Rc<Process>> {
+        let (node, processes) = (
+            with(|kernel| kernel.current_node()),
+            self.processes.borrow(),
+        );
+        let own = processes.range((node, 0)..=(node, i32::MAX));
+        own.filter_map(|(_, process)| process.upgrade()).collect()
     }
 
     /// Whether any program has asked for random bytes.
@@ -128,7 +189,15 @@ impl Process {
             system: system.clone(),
             host,
             id,
-            parent: None,
+            is_program: false,
+            is_first: true,
+            family: Family {
+                group: id.into(),
+                session: id.into(),
+                ..Family::default()
+            },
+            executed: RefCell::default(),
+            shared_memory: SharedMemory::default(),
             signals: ProcessSignals::default(),
             descriptors: Descriptors::default(),
             umask: Cell::new(0o022),
@@ -144,7 +213,16 @@ impl Process {
     /// signal.
     pub fn fork(&self) -> Rc<Self> {
         let child = Self {
-            parent: Some(self.id),
+            is_program: self.is_program,
+            is_first: false,
+            family: Family {
+                parent: Some(self.id).into(),
+                group: self.family.group.clone(),
+                session: self.family.session.clone(),
+                ..Family::default()
+            },
+            executed: self.executed.clone(),
+            shared_memory: self.shared_memory.clone(),
             descriptors: self.descriptors.clone(),
             umask: self.umask.clone(),
             limits: self.limits.clone(),
@@ -159,28 +237,44 @@ impl Process {
         Rc::new(child)
     }
 
-    /// Gives up all that it has, as it has ended while the current node runs on.
-    pub fn end(&self) {
+    /// Forgets its mappings, as its memory is gone.
+    pub(crate) fn unmap_all(&self) {
         self.system.mapped.unmap(&Span::new(self.id, 0, usize::MAX));
-        for open in self.descriptors.remove_all() {
-            open.file()
-                .iter()
-                .for_each(|file| file.release_record_locks(self.id));
+        self.shared_memory.unmap(&(0..usize::MAX));
+    }
+
+    /// Closes the descriptors that `is_closed` takes, given the number and its close-on-exec flag.
+    pub(crate) fn close_where(&self, is_closed: impl Fn(usize, bool) -> bool) {
+        for open in self.descriptors.remove_where(is_closed) {
+            (open.file().iter()).for_each(|file| file.release_record_locks(self.id));
         }
+    }
+
+    /// Gives up all that it has, as it has ended while the current node runs on.
+    pub(crate) fn release(&self) {
+        self.unmap_all();
+        self.close_where(|_, _| true);
         drop((self.working_directories.take(), self.threads.take()));
         let id = self.in_kernel();
-        self.system
-            .processes
-            .borrow_mut()
-            .remove(&(id.node, self.id));
         with(|kernel| kernel.end_signals(id));
+    }
+
+    /// Gives up its id too.
+    pub(crate) fn reap(&self) {
+        let mut processes = self.system.processes.borrow_mut();
+        processes.remove(&(self.in_kernel().node, self.id));
+    }
+
+    /// The file that it runs, or nothing for a linked `main`.
+    pub fn executable(&self) -> Vec<u8> {
+        self.executed.borrow().path.clone()
     }
 
     /// What the kernel calls it. It is on the current node.
     pub(crate) fn in_kernel(&self) -> ProcessId {
         ProcessId {
             node: with(|kernel| kernel.current_node()),
-            child: self.parent.map(|_| self.id),
+            child: (!self.is_first).then_some(self.id),
         }
     }
 
@@ -236,6 +330,9 @@ impl Process {
 
     /// Names the word at `address` among those of all processes.
     pub fn word_at(&self, address: usize) -> (usize, i32) {
+        if let Some(word) = self.shared_memory.word_at(address) {
+            return (word, -1);
+        }
         (
             address,
             if self.host.is_private(address) {
@@ -250,14 +347,17 @@ impl Process {
 impl Thread {
     fn new(process: &Rc<Process>, id: i32, node: NodeId, exit_word: usize) -> Self {
         Self {
-            id,
+            id: id.into(),
             node,
             process: process.clone(),
             can_block: true,
             wait: Cell::new(None),
             signals: ThreadSignals::default(),
             name: RefCell::default(),
-            exit_word,
+            exit_word: exit_word.into(),
+            id_word: Cell::new(0),
+            robust_list: Cell::new(0),
+            is_doomed: Cell::new(false),
             waker: OnceCell::new(),
         }
     }
@@ -265,7 +365,14 @@ impl Thread {
     /// What `gettid` gives.
     #[inline]
     pub fn id(&self) -> i32 {
-        self.id
+        self.id.get()
+    }
+
+    /// Takes the id of its process, whose only thread it must be.
+    pub(crate) fn become_leader(&self) {
+        let mut threads = self.process.threads.borrow_mut();
+        let own = threads.remove(&(self.node, self.id.replace(self.process.id)));
+        threads.extend(own.map(|own| ((self.node, self.id()), own)));
     }
 
     /// Where it runs.
@@ -279,9 +386,19 @@ impl Thread {
         &self.process
     }
 
+    /// What reports call a program's thread.
+    pub fn describe(&self) -> String {
+        let (name, process) = (self.name.borrow(), self.process.id);
+        let name = String::from_utf8_lossy(&name);
+        match self.id() {
+            id if id == process => format!("process {id} ({name})"),
+            id => format!("thread {id} of process {process} ({name})"),
+        }
+    }
+
     /// The address that a thread which joins it waits on.
     pub fn exit_word(&self) -> usize {
-        self.exit_word
+        self.exit_word.get()
     }
 
     /// What it is blocked on, and until when.
@@ -305,13 +422,18 @@ impl Thread {
         self.process
             .threads
             .borrow_mut()
-            .remove(&(self.node, self.id));
+            .remove(&(self.node, self.id()));
     }
 
     /// Makes `signal` pending, and ends any wait that it interrupts.
     pub(crate) fn signal(&self, signal: i32) {
         if self.signals.blocks(signal) || !self.process.signals.action(signal).ignores(signal) {
             self.signals.pending[0].update(|set| set | signal::bit(signal));
+        }
+        if self.process.is_program && self.signals.blocks(signal) {
+            // A signalfd may be waiting for it.
+            let id = self.process.in_kernel();
+            with(|kernel| kernel.note_signal(id));
         }
         if self.wait.get().is_some() {
             self.waker().wake_by_ref();

@@ -46,6 +46,12 @@ pub enum Wait {
     FileLock,
     /// A signal.
     Signal,
+    /// The end of a child process.
+    Child,
+    /// A child that has the caller's memory, until it executes a program or ends.
+    Vfork,
+    /// The end of the caller's other threads, in `execve`.
+    Exec,
 }
 
 impl Wait {
@@ -71,6 +77,9 @@ impl Wait {
             Self::Sync => "a sync",
             Self::FileLock => "a file lock",
             Self::Signal => "a signal",
+            Self::Child => "the end of a child process",
+            Self::Vfork => "its child to execute a program",
+            Self::Exec => "the end of its other threads",
         }
     }
 }

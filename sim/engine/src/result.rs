@@ -32,6 +32,8 @@ pub struct RunResult {
 
     // Only for a failed run.
     pub steps: Vec<Step>,
+    /// The host's files that its programs ran or read.
+    pub files_read: Vec<PathBuf>,
     /// For each load: the requests begun in each second, and how many succeeded.
     pub goodput: Vec<Vec<[u64; 2]>>,
     /// For each planned fault that has a rate, by place: the chances that it took.

@@ -36,8 +36,8 @@ pub use agenda::TimerId;
 pub use choice::{ChoicePlan, Purpose, Ratio, Reseed};
 pub use clock::Uptime;
 pub use disk::{
-    DirEntry, DiskFault, DiskSettings, FileId, FileKind, Follow, Lock, LockMode, LockOwner,
-    OpenFlags, Place, Replace, SECTOR, Stat, SyncId, Written,
+    Base, BaseBody, BaseEntry, DirEntry, DiskFault, DiskSettings, FileId, FileKind, Follow, Lock,
+    LockMode, LockOwner, OpenFlags, Original, Place, Replace, SECTOR, Stat, SyncId, Written,
 };
 pub use errno::Errno;
 pub use fault::FaultId;
@@ -49,7 +49,9 @@ pub use net::{
     SocketId, SocketOptions, SocketType, StreamInfo, TcpState,
 };
 pub use node::{NodeId, NodeState, Process, ProcessId};
-pub use run::{Exit, Halt, Limits, Run, after_threads, halt, panic_message, report_panic};
+pub use run::{
+    Exit, Halt, Limits, Run, after_threads, halt, is_halting, panic_message, report_panic,
+};
 pub use script::{Cost, Script};
 pub use task::{
     JoinTask, Origin, TaskHandle, TaskSummary, TurnObserver, spawn, spawn_thread, spawn_urgent,

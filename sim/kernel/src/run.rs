@@ -101,6 +101,11 @@ pub fn halt(reason: Halt) {
     shared(|shared| shared.halts.add(reason));
 }
 
+/// Whether the run stops once the current task has yielded.
+pub fn is_halting() -> bool {
+    shared(|shared| shared.halts.are_pending.get()) == Some(true)
+}
+
 /// Has `restore` called once, before a task that is not a thread runs or the run stops. Until then
 /// only the kernel and threads run.
 pub fn after_threads(restore: fn()) {
@@ -143,6 +148,11 @@ impl Kernel {
     /// From now on, the run stops with [`Halt::Polled`] whenever a task has run.
     pub fn halt_after_each_poll(&mut self) {
         self.halts_after_polls = true;
+    }
+
+    /// Counts steps of the running task that read no clock, so that a loop of them ends too.
+    pub fn count_steps(&mut self, steps: u64) {
+        (0..steps).for_each(|_| self.world.spin());
     }
 
     /// Whether the running task has spun for so long that the scheduler has something to do.

@@ -68,6 +68,11 @@ impl Kernel {
         signals.watchers.wake_all();
     }
 
+    /// Tells those who watch `process` that one of its threads has a signal.
+    pub fn note_signal(&mut self, process: ProcessId) {
+        self.signals(process).watchers.wake_all();
+    }
+
     /// Wakes `waker` when `process` next catches a signal.
     pub fn watch_signals(&mut self, process: impl Into<ProcessId>, waker: &Waker) {
         self.signals(process).watchers.add(waker);

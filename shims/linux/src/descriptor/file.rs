@@ -32,6 +32,10 @@ impl File {
         })
     }
 
+    pub(crate) fn is_off_disk(&self) -> bool {
+        with(|kernel| kernel.off_disk(self.id)).is_some()
+    }
+
     pub(crate) fn flags(&self) -> i32 {
         let flags = with(|kernel| kernel.file_flags(self.id).copied()).unwrap_or_default();
         let access = match (flags.read, flags.write) {

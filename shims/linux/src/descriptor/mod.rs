@@ -6,6 +6,7 @@ pub(crate) mod eventfd;
 pub(crate) mod file;
 pub(crate) mod open;
 pub(crate) mod pipe;
+pub(crate) mod signalfd;
 pub(crate) mod socket;
 pub(crate) mod table;
 pub(crate) mod timerfd;

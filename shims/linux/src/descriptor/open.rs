@@ -7,7 +7,7 @@ use std::task::Waker;
 use seedbed_kernel::{Errno, Readiness, with};
 
 use super::epoll::Member;
-use super::{epoll, eventfd, file, pipe, socket, timerfd};
+use super::{epoll, eventfd, file, pipe, signalfd, socket, timerfd};
 use crate::guest::Answer;
 
 /// An open file description, which duplicates of a descriptor share.
@@ -24,6 +24,7 @@ pub(crate) enum Object {
     Event(eventfd::EventFd),
     Timer(timerfd::TimerFd),
     Pipe(pipe::PipeEnd),
+    Signals(signalfd::SignalFd),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +98,7 @@ impl Open {
             Object::Event(event) => event.readiness(),
             Object::Timer(timer) => timer.readiness(),
             Object::Pipe(pipe) => pipe.readiness(),
+            Object::Signals(signals) => signals.readiness(),
         }
     }
 
@@ -109,6 +111,7 @@ impl Open {
             Object::Event(event) => event.watch(interest, waker),
             Object::Timer(timer) => timer.watch(waker),
             Object::Pipe(pipe) => pipe.watch(waker),
+            Object::Signals(signals) => signals.watch(waker),
         }
     }
 }

@@ -15,7 +15,6 @@ pub(crate) const MAX_DESCRIPTORS: usize = 1 << 20;
 #[derive(Clone)]
 struct Slot {
     open: Rc<Open>,
-    /// Only remembered, as nothing is ever executed.
     close_on_exec: bool,
 }
 
@@ -113,13 +112,18 @@ impl Descriptors {
         Ok(slot.open)
     }
 
-    pub(crate) fn remove_all(&self) -> impl Iterator<Item = Rc<Open>> {
+    /// Takes out those that `is_closed` takes, given the number and its close-on-exec flag.
+    pub(crate) fn remove_where(&self, is_closed: impl Fn(usize, bool) -> bool) -> Vec<Rc<Open>> {
         self.first_free.set(0);
-        self.slots
-            .take()
-            .into_iter()
-            .flatten()
-            .map(|slot| slot.open)
+        let mut slots = self.slots.borrow_mut();
+        let closed = (slots.iter_mut().enumerate())
+            .filter_map(|(fd, slot)| slot.take_if(|slot| is_closed(fd, slot.close_on_exec)));
+        closed.map(|slot| slot.open).collect()
+    }
+
+    /// One more than the highest number that has been used.
+    pub(crate) fn extent(&self) -> usize {
+        self.slots.borrow().len()
     }
 
     /// Gives the flag, after setting it if `new` says so.

@@ -74,7 +74,7 @@ fn patience(flags: i32, timeout: &Cell<Option<Duration>>) -> Option<Duration> {
 }
 
 #[inline]
-fn send(
+pub(crate) fn send(
     caller: &Caller,
     open: &Open,
     mut data: &mut [IoSlice<'_>],

@@ -25,6 +25,23 @@ fn finish(call: &Call, open: Rc<Open>) {
     }
 }
 
+pub(super) fn close_range(call: &Call) -> Answer {
+    let (first, last) = (call.int(0) as u32 as usize, call.int(1) as u32 as usize);
+    let descriptors = &call.process().descriptors;
+    match call.flags(2, libc::CLOSE_RANGE_CLOEXEC as i32)? {
+        _ if first > last => return Err(Errno::EINVAL),
+        0 => call
+            .process()
+            .close_where(|fd, _| (first..=last).contains(&fd)),
+        _ => {
+            for fd in first..=last.min(descriptors.extent()) {
+                let _not_open = descriptors.close_on_exec(fd as i32, Some(true));
+            }
+        }
+    }
+    Ok(0)
+}
+
 pub(super) fn dup(call: &Call) -> Answer {
     call.process()
         .descriptors

@@ -29,7 +29,16 @@ pub(super) fn futex(call: &Call) -> Answer {
         libc::FUTEX_WAIT_BITSET => wait(call, bits, timeout()?.map(|at| time::deadline(clock, at))),
         libc::FUTEX_WAKE => wake(u32::MAX),
         libc::FUTEX_WAKE_BITSET => wake(bits),
-        _ => call.refuse("for requeueing or priority inheritance"),
+        libc::FUTEX_CMP_REQUEUE if call.ptr::<u32>(0).read()? != bits => Err(Errno::EAGAIN),
+        // A waiter must expect to be woken for nothing, so those to be moved are woken too.
+        libc::FUTEX_REQUEUE | libc::FUTEX_CMP_REQUEUE => {
+            let (key, count) = (call.process().word_at(call.word(0)), call.int(3) as u32);
+            Ok((call.system().futexes).wake(key, value.saturating_add(count), u32::MAX))
+        }
+        libc::FUTEX_WAKE_OP => call.refuse("with `FUTEX_WAKE_OP`"),
+        // As in a kernel without priority inheritance, which libc asks about first.
+        _ if call.program.is_some() => call.lack("priority inheritance", libc::ENOSYS),
+        _ => call.refuse("for priority inheritance"),
     }
 }
 
@@ -38,7 +47,7 @@ fn wait(call: &Call, bits: u32, deadline: Option<Duration>) -> Answer {
         return Err(Errno::EAGAIN);
     }
     let (key, futexes) = (call.process().word_at(call.word(0)), &call.system().futexes);
-    let (thread, process) = (call.thread.id, with(|kernel| kernel.current_process()));
+    let (thread, process) = (call.thread.id(), with(|kernel| kernel.current_process()));
     let waker = call.thread.waker().clone();
     futexes.with(key, |sleepers| {
         sleepers.push(Sleeper {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use bytemuck::Zeroable;
 use seedbed_kernel::{Errno, with};
 
-use crate::abi::Sysinfo;
+use crate::abi::{Sysinfo, USER};
 use crate::call::{Call, after};
 use crate::guest::Answer;
-use crate::system_files::{MEMORY, USER};
+use crate::system_files::MEMORY;
 
 pub(super) fn cpu(call: &Call) -> Answer {
     call.ptr(0).write_if_given(0u32)?;
@@ -23,6 +23,32 @@ pub(super) fn usage(call: &Call) -> Answer {
             .map(|()| 0),
         _ => Err(Errno::EINVAL),
     }
+}
+
+/// `getresuid` and `getresgid`.
+pub(super) fn ids(call: &Call) -> Answer {
+    (0..3)
+        .try_for_each(|index| call.ptr(index).write(USER))
+        .map(|()| 0)
+}
+
+/// `setuid` and its like, which take `count` ids. The user can become no other.
+pub(super) fn set_ids(call: &Call, count: usize) -> Answer {
+    let keeps = |index| [-1, USER as i32].contains(&call.int(index));
+    (0..count).all(keeps).then_some(0).ok_or(Errno::EPERM)
+}
+
+/// `capget`. The user has none.
+pub(super) fn capabilities(call: &Call) -> Answer {
+    const FIRST_VERSION: u32 = 0x1998_0330;
+    const VERSIONS: [u32; 2] = [0x2008_0522, 0x2007_1026];
+    match call.ptr::<u32>(0).read()? {
+        FIRST_VERSION => call.ptr(1).write_if_given([0u32; 3]),
+        known if VERSIONS.contains(&known) => call.ptr(1).write_if_given([0u32; 6]),
+        _ if call.word(1) == 0 => call.ptr(0).write(VERSIONS[0]),
+        _ => call.ptr(0).write(VERSIONS[0]).and(Err(Errno::EINVAL)),
+    }
+    .map(|()| 0)
 }
 
 pub(super) fn groups(call: &Call) -> Answer {

@@ -1,11 +1,12 @@
 //! Reading and writing, whatever the descriptor stands for.
 
 use std::borrow::Cow;
+use std::io::{IoSlice, SeekFrom};
 use std::rc::Rc;
 
 use seedbed_kernel::{Errno, EventKind, SocketType, hash_bytes, with};
 
-use super::entropy;
+use super::{entropy, signal};
 use crate::abi::IoVec;
 use crate::call::Call;
 use crate::descriptor::open::{Device, Object, Open};
@@ -23,6 +24,9 @@ fn target(call: &Call) -> Answer<(Rc<Open>, Option<u64>)> {
     };
     let open = call.open(call.int(0))?;
     match open.object {
+        // Installed files are as good as always in the page cache.
+        Object::File(ref file)
+            if call.program.is_some() && !open.can_write() && file.is_off_disk() => {}
         Object::File(_) => call.wait_for_disk(),
         Object::Device(_) => {}
         _ if offset.is_some() => return Err(Errno(libc::ESPIPE)),
@@ -80,6 +84,9 @@ fn read_into(call: &Call, open: &Open, pieces: &mut [IoVec], offset: Option<u64>
         Object::Pipe(pipe) => {
             when_ready(call, open, Wait::PipeRead, None, || pipe.read(&mut buffers))
         }
+        Object::Signals(signals) => when_ready(call, open, Wait::EventRead, None, || {
+            signal::read_descriptor(call, signals.set.get(), &mut buffers)
+        }),
         Object::Device(Device::Null) => Ok(0),
         Object::Device(Device::Zero) => buffers.put(&vec![0; room]),
         Object::Device(Device::Random) => {
@@ -142,8 +149,33 @@ fn write_from(call: &Call, open: &Open, pieces: &[IoVec], offset: Option<u64>) -
         }
         Object::Device(Device::Output) => Ok(output(call, &data()?)),
         Object::Device(_) => Ok(data()?.len()),
-        Object::Epoll(_) | Object::Timer(_) => Err(Errno::EINVAL),
+        Object::Epoll(_) | Object::Timer(_) | Object::Signals(_) => Err(Errno::EINVAL),
     }
+}
+
+/// Any other output than a socket is refused as by Linux before 2.6.33, and callers then copy.
+pub(super) fn send_file(call: &Call) -> Answer {
+    /// More than a socket takes at once.
+    const MOST: usize = 256 << 10;
+    let (to, from) = (call.open(call.int(0))?, call.open(call.int(1))?);
+    let (Ok(_), Ok(file)) = (to.socket(), from.file()) else {
+        return Err(Errno::EINVAL);
+    };
+    call.wait_for_disk();
+    call.system().mapped.write_back(file)?;
+    let seek = |to| with(|kernel| kernel.seek(file.id, to));
+    let given = call.ptr::<u64>(2).read_if_given()?;
+    let offset = given.map_or_else(|| seek(SeekFrom::Current(0)), Ok)?;
+    let mut bytes = vec![0; call.word(3).min(MOST)];
+    let len @ 1.. = with(|kernel| kernel.read_file(file.id, Some(offset), &mut bytes))? else {
+        return Ok(0);
+    };
+    let sent = socket::send(call, &to, &mut [IoSlice::new(&bytes[..len])], None, 0)?;
+    match given {
+        Some(_) => call.ptr(2).write(offset + sent as u64)?,
+        None => drop(seek(SeekFrom::Start(offset + sent as u64))?),
+    }
+    Ok(sent)
 }
 
 /// Standard output and error are hashed into the trace, and kept for the report.

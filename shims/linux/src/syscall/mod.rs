@@ -1,8 +1,11 @@
 //! System calls: one table, and a file of handlers for each family.
 
 pub(crate) mod address;
+mod child;
+mod clone;
 mod descriptor;
 mod entropy;
+pub(crate) mod exec;
 mod file;
 mod futex;
 mod identity;
@@ -15,6 +18,7 @@ mod name;
 mod path;
 mod poll;
 mod priority;
+mod segment;
 mod signal;
 mod socket;
 mod socket_option;
@@ -22,3 +26,4 @@ mod status;
 pub(crate) mod table;
 mod thread;
 mod time;
+mod timer;

@@ -10,7 +10,7 @@ use crate::call::{Call, Caller};
 use crate::descriptor::file::File;
 use crate::descriptor::open::Open;
 use crate::guest::Answer;
-use crate::system_files;
+use crate::{process_files, system_files};
 
 /// Where a call's relative paths start.
 #[derive(Clone, Copy)]
@@ -54,7 +54,11 @@ pub(super) struct Name<'call> {
 impl<'call> Name<'call> {
     pub(super) fn new(caller: &Caller, directory: i32, path: Cow<'call, [u8]>) -> Answer<Self> {
         let (process, life) = (caller.process(), with(|kernel| kernel.current_process()));
-        system_files::provide(process.host, life.node, &path);
+        let path = match process_files::own_entry(caller, &path) {
+            Some(b"exe") => process.executable().into(),
+            _ => path,
+        };
+        system_files::provide(process.host, process.is_program, life.node, &path);
         let base = match directory {
             _ if path.is_empty() => return Err(Errno::ENOENT),
             _ if path.starts_with(b"/") => None,
@@ -101,7 +105,12 @@ pub(super) fn follow(flags: i32) -> Follow {
 pub(super) fn from_the_root(caller: &Caller, path: &[u8]) -> Answer<Vec<u8>> {
     let here = Name::of(caller, AT_FDCWD)?;
     if path.starts_with(b"/") || here.base.is_none() {
-        system_files::provide(caller.process().host, here.node, path);
+        system_files::provide(
+            caller.process().host,
+            caller.process().is_program,
+            here.node,
+            path,
+        );
         return Ok(path.into());
     }
     Ok([

@@ -1,5 +1,6 @@
 //! Calls that name a file, and the working directory that relative names start from.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW};
@@ -12,7 +13,7 @@ use crate::call::Call;
 use crate::descriptor::file::File;
 use crate::descriptor::open::{Object, Open};
 use crate::guest::Answer;
-use crate::system_files;
+use crate::{process_files, system_files};
 
 fn change(
     call: &Call,
@@ -39,7 +40,13 @@ pub(super) fn open(call: &Call, start: Start, mut bits: i32, mode: i32) -> Answe
     // Nothing is created or cut short for a process that has no number left.
     call.process().descriptors.lowest_free(0)?;
     let name = start.name(call, 0)?;
-    if let Some(device) = system_files::device(&name.path) {
+    if let Some(fd) = process_files::descriptor(call, &name.path) {
+        let open = call.open(fd).or(Err(Errno::ENOENT))?;
+        return (call.process().descriptors).insert(open, 0, has(libc::O_CLOEXEC));
+    } else if let Some(text) = process_files::text(call, &name.path) {
+        let file = with(|kernel| kernel.open_original(name.place(), Rc::new(text)));
+        return call.install(Object::File(File::new(file)?), bits);
+    } else if let Some(device) = system_files::device(&name.path) {
         return call.install(Object::Device(device), bits);
     }
     let access = (!has(libc::O_PATH)).then_some(bits & libc::O_ACCMODE);
@@ -154,8 +161,9 @@ pub(super) fn read_link(call: &Call, start: Start) -> Answer {
             .ptr(2)
             .put(&with(|kernel| kernel.read_open_link(link))?, room as usize);
     }
-    let name = start.name(call, 0)?;
+    let (name, given) = (start.name(call, 0)?, start.parts(call, 0).1?);
     let target = match &*name.path {
+        path if process_files::own_entry(call, &given) == Some(b"exe") => path.into(),
         b"/proc/self/exe" => {
             format!("/usr/bin/{}", with(|kernel| kernel.name(name.node).clone())).into()
         }

@@ -8,11 +8,13 @@ use seedbed_kernel::Errno;
 use super::time;
 use crate::abi::Timeval;
 use crate::call::{Call, after};
-use crate::delivery;
-use crate::guest::{Answer, Ptr};
+use crate::descriptor::open::Object;
+use crate::descriptor::signalfd::SignalFd;
+use crate::guest::{Answer, Buffers, Ptr};
 use crate::process::Process;
-use crate::signal::{Action, Alarm, UNBLOCKABLE};
+use crate::signal::{Action, Alarm, Info, UNBLOCKABLE};
 use crate::wait::Wait;
+use crate::{delivery, family, pending};
 
 /// glibc's, for `pthread_cancel`.
 const SIGCANCEL: i32 = 32;
@@ -37,9 +39,9 @@ pub(super) fn set_action(call: &Call) -> Answer {
         .write_if_given(call.process().signals.action(signal))?;
     if let Some(mut action) = new {
         action.mask &= !UNBLOCKABLE;
-        delivery::set_action(call.process(), signal, action);
+        delivery::set_action(&call.thread.process, signal, action);
         if action.ignores(signal) {
-            delivery::discard(call.thread, signal);
+            pending::discard(call.thread, signal);
         }
     }
     Ok(0)
@@ -55,13 +57,13 @@ pub(super) fn change_mask(call: &Call) -> Answer {
             libc::SIG_SETMASK => set,
             _ => return Err(Errno::EINVAL),
         };
-        delivery::set_mask(call.thread, new);
+        pending::set_mask(call.thread, new);
     }
     call.ptr(2).write_if_given(old).map(|()| 0)
 }
 
 pub(super) fn pending(call: &Call) -> Answer {
-    let blocked = delivery::pending(call.thread) & call.thread.signals.mask.get();
+    let blocked = pending::pending(call.thread) & call.thread.signals.mask.get();
     call.ptr(0).write(blocked).map(|()| 0)
 }
 
@@ -83,60 +85,133 @@ pub(super) fn take(call: &Call) -> Answer {
         time::duration_if_given(call.ptr(2))?,
     );
     let taken = call.until(Wait::Signal, timeout.map(after), |waker| {
-        delivery::take_one_of(call.thread, set & !UNBLOCKABLE, waker)
+        pending::take_one_of(call.thread, set & !UNBLOCKABLE, waker)
     });
-    // A `siginfo_t` begins with the number.
-    let mut info = [0; size_of::<libc::siginfo_t>() / 4];
-    info[0] = taken.ok_or(Errno::EAGAIN)?;
-    call.ptr(1).write_if_given(info).map(|()| info[0] as usize)
+    let signal = taken.ok_or(Errno::EAGAIN)?;
+    let info = call.process().signals.take_info(signal).encode(signal);
+    call.ptr(1).write_if_given(info).map(|()| signal as usize)
 }
 
-/// Handlers run on the thread's own stack, so it never has another.
+pub(super) fn open_descriptor(call: &Call, flags: i32) -> Answer {
+    check_size(call, 2)?;
+    call.program();
+    let set = call.ptr::<u64>(1).read()? & !UNBLOCKABLE;
+    if call.int(0) == -1 {
+        let owner = Rc::downgrade(&call.thread.process);
+        return call.install(Object::Signals(SignalFd::new(set, owner)), flags);
+    }
+    match &call.open(call.int(0))?.object {
+        Object::Signals(signals) => signals.set.set(set),
+        _ => return Err(Errno::EINVAL),
+    }
+    Ok(call.int(0) as usize)
+}
+
+/// Fills `buffers` with a `signalfd_siginfo` for each pending signal of `set`.
+pub(super) fn read_descriptor(call: &Call, set: u64, buffers: &mut Buffers) -> Answer {
+    const RECORD: usize = size_of::<libc::signalfd_siginfo>();
+    let mut done = 0;
+    while buffers.room() >= RECORD {
+        let Some(signal) = pending::take_one_of(call.thread, set, call.thread.waker()) else {
+            return if done == 0 {
+                Err(Errno::EAGAIN)
+            } else {
+                Ok(done)
+            };
+        };
+        let (info, mut record) = (call.process().signals.take_info(signal), [0u32; RECORD / 4]);
+        (record[0], record[2]) = (signal as u32, info.code as u32);
+        (record[3], record[4]) = (info.source as u32, (info.source >> 32) as u32);
+        record[10] = info.value as u32;
+        done += buffers.put(bytemuck::bytes_of(&record))?;
+    }
+    if done == 0 {
+        Err(Errno::EINVAL)
+    } else {
+        Ok(done)
+    }
+}
+
+/// The handlers of a linked `main` run on the thread's own stack, so it never has another.
 pub(super) fn alternate_stack(call: &Call) -> Answer {
-    call.ptr(1)
-        .write_if_given([0, libc::SS_DISABLE as usize, 0])
-        .map(|()| 0)
+    let old = call.thread.signals.alternate_stack.borrow().clone();
+    let is_on_it = (call.program).is_some_and(|it| old.contains(&it.registers().get().rsp));
+    let new = call.ptr::<[usize; 3]>(0).read_if_given()?;
+    if let Some([start, flags, len]) = new.filter(|_| call.program.is_some()) {
+        call.thread
+            .signals
+            .alternate_stack
+            .replace(match flags as i32 {
+                _ if is_on_it => return Err(Errno::EPERM),
+                libc::SS_DISABLE => 0..0,
+                0 | libc::SS_ONSTACK if len < libc::MINSIGSTKSZ => return Err(Errno(libc::ENOMEM)),
+                0 | libc::SS_ONSTACK => start..start.saturating_add(len),
+                _ => return Err(Errno::EINVAL),
+            });
+    }
+    let state = match old.is_empty() {
+        true => libc::SS_DISABLE,
+        false => libc::SS_ONSTACK * i32::from(is_on_it),
+    };
+    (call
+        .ptr(1)
+        .write_if_given([old.start, state as usize, old.len()]))
+    .map(|()| 0)
 }
 
 /// Signal 0 only asks whether one could be sent.
 fn to_send(call: &Call, signal: i32) -> Answer<Option<i32>> {
     match signal {
         0 => Ok(None),
-        SIGCANCEL => call.refuse("for `pthread_cancel`"),
+        SIGCANCEL if call.program.is_none() => call.refuse("for `pthread_cancel`"),
         1..=64 => Ok(Some(signal)),
         _ => Err(Errno::EINVAL),
     }
 }
 
-/// The process that the first argument names. Each is a process group of its own.
-fn recipient(call: &Call) -> Answer<Rc<Process>> {
-    match call.int(0) {
-        id if id == 0 || id.wrapping_abs() == call.process().id => Ok(call.thread.process.clone()),
-        id => call
-            .system()
-            .neighbour(id.wrapping_abs())
-            .ok_or(NO_SUCH_PROCESS),
+/// The processes that `id` names, as the first argument of `kill` does. There is at least one.
+fn recipients(call: &Call, id: i32) -> Answer<Vec<Rc<Process>>> {
+    let own = &call.thread.process;
+    if own.is_shared() && [0, own.id].contains(&id.wrapping_abs()) {
+        return Ok(vec![own.clone()]);
     }
+    let mut all = call.system().neighbours();
+    all.retain(|other| match id {
+        -1 => other.id != own.id,
+        _ => family::is_named(own, id, other),
+    });
+    Some(all)
+        .filter(|all| !all.is_empty())
+        .ok_or(NO_SUCH_PROCESS)
 }
 
 pub(super) fn kill(call: &Call) -> Answer {
-    let process = recipient(call)?;
-    if let Some(signal) = to_send(call, call.int(1))? {
-        delivery::send_to_process(call.thread, &process, signal);
+    let all = recipients(call, call.int(0))?;
+    let Some(signal) = to_send(call, call.int(1))? else {
+        return Ok(0);
+    };
+    for process in all.iter().filter(|it| it.family.exit.borrow().is_none()) {
+        if signal == libc::SIGKILL && process.is_program {
+            family::kill(process);
+        } else {
+            (process.signals).note(signal, Info::from(libc::SI_USER, call.process().id));
+            pending::send_to_process(call.thread, process, signal);
+        }
     }
     Ok(0)
 }
 
-pub(super) fn kill_thread(call: &Call) -> Answer {
-    let (1.., id @ 1..) = (call.int(0), call.int(1)) else {
+pub(super) fn kill_thread(call: &Call, process: i32, id: i32, signal: i32) -> Answer {
+    if process <= 0 || id <= 0 {
         return Err(Errno::EINVAL);
-    };
-    let process = recipient(call)?;
-    let find = || delivery::find_thread(&process, |thread| thread.id == id).ok_or(NO_SUCH_PROCESS);
-    let other = ((process.id, id) != (call.process().id, call.thread.id))
+    }
+    let process = recipients(call, process)?.remove(0);
+    let find = || pending::find_thread(&process, |thread| thread.id() == id).ok_or(NO_SUCH_PROCESS);
+    let other = ((process.id, id) != (call.process().id, call.thread.id()))
         .then(find)
         .transpose()?;
-    if let Some(signal) = to_send(call, call.int(2))? {
+    if let Some(signal) = to_send(call, signal)? {
+        (process.signals).note(signal, Info::from(libc::SI_TKILL, call.process().id));
         other.as_deref().unwrap_or(call.thread).signal(signal);
     }
     Ok(0)
@@ -144,7 +219,7 @@ pub(super) fn kill_thread(call: &Call) -> Answer {
 
 /// Gives the time that the alarm had left, and its period.
 fn replace_alarm(call: &Call, new: Option<(Duration, Duration)>) -> (Duration, Duration) {
-    let (process, now) = (call.process(), after(Duration::ZERO));
+    let (process, now) = (&call.thread.process, after(Duration::ZERO));
     if process.is_shared() {
         call.refuse("for a task node. Run the node with `.process(main)`")
     }

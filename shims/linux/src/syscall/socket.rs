@@ -51,6 +51,13 @@ fn family_and_kind(call: &Call) -> (Family, SocketType) {
     ) {
         (libc::SOCK_STREAM, 0 | libc::IPPROTO_TCP) => (family, SocketType::Stream),
         (libc::SOCK_DGRAM, 0 | libc::IPPROTO_UDP) => (family, SocketType::Datagram),
+        // Rust's std reports a failed `exec` over a pair of these.
+        (libc::SOCK_SEQPACKET, 0)
+            if call.number == libc::SYS_socketpair && call.program.is_some() =>
+        {
+            let _noted = call.lack("the bounds of messages on `SOCK_SEQPACKET`", 0);
+            (family, SocketType::Stream)
+        }
         (kind, protocol) => {
             call.refuse(&format!("for socket type {kind} with protocol {protocol}"))
         }
@@ -58,6 +65,10 @@ fn family_and_kind(call: &Call) -> (Family, SocketType) {
 }
 
 pub(super) fn open(call: &Call) -> Answer {
+    // glibc asks for every lookup of a name, and does without.
+    if call.int(0) == libc::AF_NETLINK && call.program.is_some() {
+        return call.lack("netlink", libc::EAFNOSUPPORT);
+    }
     let (family, kind) = family_and_kind(call);
     let id = with(|kernel| kernel.socket(kernel.current_process(), family, kind))?;
     call.install(Object::Socket(Socket::new(id, kind)), call.int(1))

@@ -6,11 +6,10 @@ use libc::{IPPROTO_IP as V4, IPPROTO_IPV6 as V6, IPPROTO_TCP as TCP, SOL_SOCKET 
 use seedbed_kernel::{Errno, Family, SocketOptions, SocketType, StreamInfo, TcpState, with};
 
 use super::time;
-use crate::abi::Timeval;
+use crate::abi::{Timeval, USER};
 use crate::call::Call;
 use crate::descriptor::socket::Socket;
 use crate::guest::Answer;
-use crate::system_files::USER;
 
 const UNKNOWN: Errno = Errno(libc::ENOPROTOOPT);
 

@@ -8,11 +8,11 @@ use seedbed_kernel::{Errno, FileKind, Stat, with};
 
 use super::name::{Name, Start, follow};
 use super::time::timespec;
-use crate::abi;
+use crate::abi::{self, USER};
 use crate::call::Call;
 use crate::descriptor::open::Object;
 use crate::guest::Answer;
-use crate::system_files::{self, USER};
+use crate::system_files;
 
 const BLOCK: u64 = 4096;
 
@@ -99,7 +99,7 @@ fn describe_open(call: &Call, fd: i32) -> Answer<Stat> {
         Object::Device(_) => special(libc::S_IFCHR),
         Object::Socket(_) => special(libc::S_IFSOCK),
         Object::Pipe(_) => special(libc::S_IFIFO),
-        Object::Epoll(_) | Object::Event(_) | Object::Timer(_) => special(0),
+        Object::Epoll(_) | Object::Event(_) | Object::Timer(_) | Object::Signals(_) => special(0),
     })
 }
 

@@ -5,13 +5,13 @@ use seedbed_kernel::Errno;
 
 use super::name::Start::{Argument, Here};
 use super::{
-    descriptor, entropy, file, futex, identity, io, limit, memory, message, path, poll, priority,
-    signal, socket, socket_option, status, thread, time,
+    child, clone, descriptor, entropy, exec, file, futex, identity, io, limit, memory, message,
+    path, poll, priority, segment, signal, socket, socket_option, status, thread, time, timer,
 };
-use crate::call::{Call, NO_PROCESSES};
-use crate::delivery;
+use crate::abi::USER;
+use crate::call::Call;
 use crate::guest::Answer;
-use crate::system_files::USER;
+use crate::{delivery, frame};
 
 type Handler = fn(&Call) -> Answer;
 
@@ -57,8 +57,10 @@ const fn handler(number: i64) -> Handler {
         SYS_readv | SYS_preadv => io::read_vectored,
         SYS_write | SYS_pwrite64 => io::write,
         SYS_writev | SYS_pwritev => io::write_vectored,
+        SYS_sendfile => io::send_file,
 
         SYS_close => descriptor::close,
+        SYS_close_range => descriptor::close_range,
         SYS_dup => descriptor::dup,
         SYS_dup2 => descriptor::dup2,
         SYS_dup3 => descriptor::dup3,
@@ -161,9 +163,14 @@ const fn handler(number: i64) -> Handler {
         SYS_munmap => memory::unmap,
         SYS_mremap => memory::remap,
         SYS_msync => memory::sync,
-        SYS_mprotect | SYS_madvise | SYS_brk => |call| call.guest.change_memory(None),
+        SYS_mprotect => memory::protect,
+        SYS_madvise | SYS_brk => |call| call.guest.change_memory(None),
         // Nothing is ever swapped out.
         SYS_mlock..=SYS_munlockall | SYS_mlock2 => |_| Ok(0),
+        SYS_shmget => segment::get,
+        SYS_shmat => segment::attach,
+        SYS_shmdt => segment::detach,
+        SYS_shmctl => segment::control,
 
         SYS_clock_gettime => time::clock_gettime,
         SYS_clock_getres => time::clock_getres,
@@ -180,25 +187,56 @@ const fn handler(number: i64) -> Handler {
         SYS_pause => signal::pause,
         SYS_sigaltstack => signal::alternate_stack,
         SYS_kill => signal::kill,
-        SYS_tgkill => signal::kill_thread,
+        SYS_tgkill => |call| signal::kill_thread(call, call.int(0), call.int(1), call.int(2)),
+        SYS_tkill => |call| signal::kill_thread(call, call.process().id, call.int(0), call.int(1)),
+        SYS_rt_sigreturn => |call| frame::pop(call, call.program()),
+        SYS_signalfd => |call| signal::open_descriptor(call, 0),
+        SYS_signalfd4 => {
+            |call| signal::open_descriptor(call, call.flags(3, O_NONBLOCK | O_CLOEXEC)?)
+        }
         SYS_alarm => signal::alarm,
         SYS_setitimer => signal::set_timer,
         SYS_getitimer => signal::get_timer,
+        SYS_timer_create => timer::create,
+        SYS_timer_settime => timer::set,
+        SYS_timer_gettime => timer::get,
+        SYS_timer_getoverrun => timer::overruns,
+        SYS_timer_delete => timer::delete,
 
         SYS_futex => futex::futex,
         SYS_exit => thread::exit,
         SYS_exit_group => thread::exit_group,
         SYS_sched_yield => thread::give_way,
         SYS_prctl => thread::control,
-        // No thread is preempted inside a sequence, and none ends holding a lock but by its own act.
-        SYS_rseq | SYS_set_robust_list => |_| Ok(0),
-        SYS_fork | SYS_vfork | SYS_execve => |call| call.refuse(NO_PROCESSES),
+        SYS_arch_prctl => thread::segment_base,
+        SYS_set_tid_address => thread::set_exit_word,
+        SYS_set_robust_list => thread::set_robust_list,
+        // No thread of a linked `main` is preempted inside a sequence.
+        SYS_rseq => |call| call.program.map_or(Ok(0), |_| Err(Errno(ENOSYS))),
+
+        SYS_clone => clone::clone,
+        SYS_fork => clone::fork,
+        SYS_vfork => clone::vfork,
+        SYS_execve => exec::execve,
+        SYS_wait4 => child::wait,
+        SYS_waitid => child::wait_for_id,
+        SYS_getpgrp => |call| Ok(call.process().family.group.get() as usize),
+        SYS_getpgid => child::group,
+        SYS_setpgid => child::set_group,
+        SYS_getsid => child::session,
+        SYS_setsid => child::new_session,
 
         SYS_getrandom => entropy::getrandom,
         SYS_getpid => |call| Ok(call.process().id as usize),
-        SYS_gettid => |call| Ok(call.thread.id as usize),
-        SYS_getppid => |call| Ok(call.process().parent.unwrap_or(1) as usize),
+        SYS_gettid => |call| Ok(call.thread.id() as usize),
+        SYS_getppid => |call| Ok(call.process().family.parent.get().unwrap_or(1) as usize),
         SYS_getuid | SYS_geteuid | SYS_getgid | SYS_getegid => |_| Ok(USER as usize),
+        SYS_getresuid | SYS_getresgid => identity::ids,
+        SYS_setuid | SYS_setgid => |call| identity::set_ids(call, 1),
+        SYS_setreuid | SYS_setregid => |call| identity::set_ids(call, 2),
+        SYS_setresuid | SYS_setresgid => |call| identity::set_ids(call, 3),
+        SYS_setgroups | SYS_capset => |_| Err(Errno::EPERM),
+        SYS_capget => identity::capabilities,
         SYS_getgroups => identity::groups,
         SYS_times => identity::times,
         SYS_getrusage => identity::usage,
@@ -226,17 +264,12 @@ const fn handler(number: i64) -> Handler {
 
         // glibc, std and the usual crates do the same work with an older call.
         SYS_clone3 | SYS_membarrier | SYS_openat2 | SYS_preadv2 | SYS_pwritev2
-        | SYS_copy_file_range | SYS_sendfile | SYS_splice => |_| Err(Errno(ENOSYS)),
-        SYS_io_uring_setup => |call| lack(call, "io_uring"),
-        SYS_inotify_init | SYS_inotify_init1 => |call| lack(call, "inotify"),
-        SYS_memfd_create => |call| lack(call, "memfd_create"),
+        | SYS_copy_file_range | SYS_splice | SYS_pidfd_open | SYS_fchmodat2 | SYS_get_mempolicy
+        | SYS_pkey_alloc => |_| Err(Errno(ENOSYS)),
+        SYS_io_uring_setup => |call| call.lack("io_uring", ENOSYS),
+        SYS_io_setup => |call| call.lack("asynchronous I/O (`io_setup`)", ENOSYS),
+        SYS_inotify_init | SYS_inotify_init1 => |call| call.lack("inotify", ENOSYS),
+        SYS_memfd_create => |call| call.lack("memfd_create", ENOSYS),
         _ => UNKNOWN,
     }
-}
-
-/// Answers as a kernel built without `feature`. The program then runs other code than it does in
-/// production, so the verdict says so.
-fn lack(call: &Call, feature: &'static str) -> Answer {
-    call.system().lacked.borrow_mut().insert(feature);
-    Err(Errno(ENOSYS))
 }

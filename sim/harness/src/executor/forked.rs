@@ -1,5 +1,7 @@
 //! A process for each run, forked by a worker, with every system call simulated.
 
+use std::ffi::OsString;
+use std::fmt::Display;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::{Mutex, PoisonError};
@@ -12,11 +14,14 @@ use seedbed_engine::plan::Plan;
 use seedbed_engine::result::RunResult;
 use seedbed_inprocess::{Fatal, Hooks, Limits, Worker, WorkerError, aside};
 use seedbed_kernel::try_with;
+use serde::{Deserialize, Serialize};
 
 use super::build::BUILD;
 use super::deadlock;
+use super::prepare::{self, Order};
 use crate::declared::{CLAIMS, Declared};
 use crate::draws::Drawn;
+use crate::host::ProgramSetup;
 use crate::node::nodes::ending;
 use crate::{host, kernel, run};
 
@@ -34,13 +39,13 @@ pub(crate) fn of(claim: &'static Declared) -> impl Executor {
 
 impl Executor for Forked {
     fn execute(&self, job: &Job) -> Result<RunResult> {
-        let run = self.fork(job)?;
+        let run = self.run(job)?;
         let is_watched = |lock| job.watched_locks.contains(lock);
         if run.suspect_locks.iter().all(is_watched) {
             return Ok(run);
         }
         let watched_locks = [&job.watched_locks[..], &run.suspect_locks].concat();
-        self.fork(&Job {
+        self.run(&Job {
             watched_locks,
             ..job.clone()
         })
@@ -51,15 +56,69 @@ impl Executor for Forked {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Request<J> {
+    claim: usize,
+    job: J,
+    search_path: Option<OsString>,
+    /// What to do in place of the claim.
+    order: Option<Order>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Reply<R> {
+    Ran(R),
+    Needs(Order),
+}
+
 impl Forked {
-    fn fork(&self, job: &Job) -> Result<RunResult> {
+    /// Prepares each disk that the run asks for, and begins it again.
+    fn run(&self, job: &Job) -> Result<RunResult> {
+        let mut filled = Vec::new();
+        loop {
+            let order = match self.fork(job, None)? {
+                Reply::Ran(run) => return Ok(run),
+                Reply::Needs(order) => order,
+            };
+            let refusal = |why: &dyn Display| {
+                Error::Environment(format!(
+                    "{} cannot be prepared: {why}",
+                    order.place.display()
+                ))
+            };
+            if filled.contains(&order) {
+                return Err(refusal(&"the files that go into it keep changing"));
+            }
+            let _lock = prepare::lock(&order.place).map_err(|error| refusal(&error))?;
+            let plain = Job {
+                limits: job.limits,
+                ..Job::default()
+            };
+            if !host::is_prepared(&order.place)
+                && let Reply::Ran(mut run) = self.fork(&plain, Some(order.clone()))?
+                && let Some(failure) = run.failure.take()
+            {
+                (run.failure, run.drawn) = (Some(prepare::blame(failure)), job.plan.clone());
+                return Ok(run);
+            }
+            filled.push(order);
+        }
+    }
+
+    fn fork(&self, job: &Job, order: Option<Order>) -> Result<Reply<RunResult>> {
         let refusal = |error| Error::Environment(format!("the worker process failed: {error}"));
         let idle = || IDLE_WORKERS.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
         let mut worker = spare
             .map_or_else(|| Worker::start(serve), Ok)
             .map_err(refusal)?;
-        let request = serde_json::to_string(&(self.0, job)).expect("a job is plain data");
+        let request = Request {
+            claim: self.0,
+            job,
+            search_path: std::env::var_os("PATH"),
+            order,
+        };
+        let request = serde_json::to_string(&request).expect("a job is plain data");
         let cause = match worker.request(&request) {
             Ok(reply) => {
                 idle().push(worker);
@@ -75,7 +134,7 @@ impl Forked {
                 (worker.last_words().cloned()).map_or_else(|| death(status), cause)
             }
         };
-        Ok(RunResult::lost(job.plan.clone(), cause))
+        Ok(Reply::Ran(RunResult::lost(job.plan.clone(), cause)))
     }
 }
 
@@ -98,6 +157,7 @@ fn cause(reason: Fatal) -> Cause {
         Fatal::Hang(limit) => Cause::Hang(limit),
         Fatal::OutOfMemory(limit) => Cause::OutOfMemory(limit),
         Fatal::OwnLimit(limit) => Cause::OwnLimit(limit),
+        Fatal::Environment(what) => Cause::Environment(what),
     }
 }
 
@@ -114,13 +174,31 @@ fn fatal_failure(reason: Fatal, job: &Job) -> Failure {
     }
 }
 
+fn reply(reply: Reply<&RunResult>) -> ! {
+    seedbed_inprocess::reply(&serde_json::to_string(&reply).expect("a result is plain data"))
+}
+
 fn send(result: &RunResult) -> ! {
-    seedbed_inprocess::reply(&serde_json::to_string(result).expect("a result is plain data"))
+    reply(Reply::Ran(result))
 }
 
 fn serve(request: &str) -> ! {
     let request = serde_json::from_str(request).expect("the same binary wrote the job");
-    let (claim, job): &'static (usize, Job) = Box::leak(request);
+    let Request::<Job> {
+        claim,
+        job,
+        search_path,
+        order,
+    } = Box::leak(request);
+    let job = &*job;
+    let programs = &*Box::leak(Box::new(ProgramSetup {
+        search_path: search_path.take(),
+        limits: job.limits,
+        prepare_first: |recipe, place| {
+            let (recipe, place) = (recipe.into(), place.into());
+            reply(Reply::Needs(Order { recipe, place }))
+        },
+    }));
     let refuse = |why| -> ! { send(&RunResult::lost(Plan::default(), Cause::Environment(why))) };
     let refusal = seedbed_inprocess::isolate(job.plan.seed, move || {
         seedbed_inprocess::set_limits(Limits {
@@ -139,7 +217,11 @@ fn serve(request: &str) -> ! {
             refuse(reason);
         }
         seedbed_inprocess::watch_locks(&job.watched_locks);
-        let mut failure = run::drive(claim, &mut run, &sim);
+        sim.nodes.programs.attach(programs);
+        let mut failure = match &*order {
+            None => run::drive(claim.body, &mut run, &sim),
+            Some(order) => run::drive(move |sim| prepare::prepare(sim, order), &mut run, &sim),
+        };
         let suspect_locks = deadlock::suspect_locks(&sim, failure.as_ref());
         if !suspect_locks.is_empty() && !job.watched_locks.is_empty() {
             failure = deadlock::with_deadlock(&sim, failure);

@@ -24,5 +24,12 @@ mod chosen;
     target_env = "gnu"
 ))]
 mod deadlock;
+#[cfg(all(
+    feature = "linux",
+    target_os = "linux",
+    target_arch = "x86_64",
+    target_env = "gnu"
+))]
+mod prepare;
 
 pub(crate) use chosen::of;

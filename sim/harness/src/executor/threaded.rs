@@ -48,7 +48,7 @@ impl Executor for Threaded {
             .spawn(move || {
                 let (mut run, sim) = run::begin(claim, &own_job, shared);
                 let _ = give_counter.send(run.poll_counter());
-                let result = run::result(&sim, run::drive(claim, &mut run, &sim));
+                let result = run::result(&sim, run::drive(claim.body, &mut run, &sim));
                 sim.close();
                 // The result stands, whatever the destructors of unfinished tasks do.
                 let _ = catch_unwind(AssertUnwindSafe(|| drop((sim, run))));

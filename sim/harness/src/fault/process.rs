@@ -15,11 +15,10 @@ use super::injection::{Injection, Undo, undo};
 use super::injector::Injector;
 use crate::kernel::{failure_on, now};
 use crate::node::machine::Machine;
-use crate::node::nodes::{Hold, Nodes};
+use crate::node::nodes::{Hold, Nodes, SIGTERM};
 use crate::node::wait_until_ready;
 use crate::waits;
 
-const SIGTERM: i32 = 15;
 /// SIGCHLD, SIGURG and SIGWINCH; and SIGPIPE, as Rust programs ignore it.
 const IGNORED_SIGNALS: [i32; 4] = [17, 23, 28, 13];
 /// What Kubernetes allows by default.

@@ -1,5 +1,8 @@
 //! Inside a forked run, where every system call is simulated.
 
+#[path = "program.rs"]
+mod program;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
@@ -15,6 +18,8 @@ pub(crate) use seedbed_inprocess::{
 };
 use seedbed_kernel::{Exit, NodeId, Origin, Process, hash_bytes};
 use tokio::runtime::{Builder, Handle};
+
+pub(crate) use self::program::{ProgramSetup, Programs, is_prepared};
 
 const DRIVER: &str = "the thread that drives real tokio";
 /// Of a thread that waits. The innermost say where; the rest would bury the other threads.

@@ -1,8 +1,9 @@
 //! Inside a run on a plain thread, where only Seedbed's own APIs are simulated.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,6 +17,40 @@ pub(crate) fn start_process(
     _: Rc<dyn Fn() -> Exit>,
 ) -> Result<(), String> {
     Err("a process node needs x86-64 Linux with glibc and seedbed's `linux` feature; `.task` works anywhere".into())
+}
+
+/// No node can have one here.
+#[derive(Default)]
+pub(crate) struct Programs(());
+
+impl Programs {
+    fn refuse<T>(&self) -> Result<T, String> {
+        Err("a program node needs x86-64 Linux with glibc and seedbed's `linux` feature; `.task` works anywhere".into())
+    }
+
+    pub(crate) fn find(&self, _: &OsStr, _: &str) -> Result<PathBuf, String> {
+        self.refuse()
+    }
+
+    pub(crate) fn furnish(&self, _: NodeId, _: &str, _: Option<&str>) -> Result<(), String> {
+        self.refuse()
+    }
+
+    pub(crate) fn start(
+        &self,
+        _: Process,
+        _: PathBuf,
+        _: Vec<OsString>,
+        _: Vec<(OsString, OsString)>,
+    ) -> Result<(), String> {
+        self.refuse()
+    }
+
+    pub(crate) fn stop(&self, _: NodeId) {}
+
+    pub(crate) fn end(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 pub(crate) fn start_real_tokio() -> Option<tokio::runtime::Handle> {

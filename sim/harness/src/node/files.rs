@@ -22,12 +22,11 @@ fn failure(verb: &str, node: NodeId, path: &Path, errno: Errno) -> Error {
     ))
 }
 
-/// Each file below `host` with its contents, and each folder with none.
-fn read_tree(
-    host: &Path,
-    own: &Path,
-    found: &mut Vec<(PathBuf, Option<Vec<u8>>)>,
-) -> io::Result<()> {
+/// Files with their contents, and folders with none.
+pub(crate) type Tree = Vec<(PathBuf, Option<Vec<u8>>)>;
+
+/// All that is below `host`.
+fn read_tree(host: &Path, own: &Path, found: &mut Tree) -> io::Result<()> {
     if !host.is_dir() {
         found.push((own.into(), Some(std::fs::read(host)?)));
         return Ok(());
@@ -63,12 +62,7 @@ pub(crate) fn list_files(node: NodeId, folder: &Path) -> Result<Vec<String>> {
         .collect())
 }
 
-pub(crate) fn copy_from_host(
-    journal: &Journal,
-    package_dir: &str,
-    node: NodeId,
-    path: &Path,
-) -> Result {
+pub(super) fn read_from_host(journal: &Journal, package_dir: &str, path: &Path) -> Result<Tree> {
     let (source, mut found) = (Path::new(package_dir).join(path), Vec::new());
     host::on_host(|| read_tree(&source, path, &mut found)).map_err(|error| {
         journal.misuse(format!(
@@ -76,11 +70,22 @@ pub(crate) fn copy_from_host(
             source.display()
         ))
     })?;
-    found
-        .iter()
-        .try_for_each(|(path, contents)| match contents {
-            Some(contents) => write_file(node, path, contents),
-            None => with(|kernel| kernel.load_directory(node, bytes(path)))
-                .map_err(|errno| failure("write", node, path, errno)),
-        })
+    Ok(found)
+}
+
+pub(crate) fn write_tree(node: NodeId, tree: &Tree) -> Result {
+    tree.iter().try_for_each(|(path, contents)| match contents {
+        Some(contents) => write_file(node, path, contents),
+        None => with(|kernel| kernel.load_directory(node, bytes(path)))
+            .map_err(|errno| failure("write", node, path, errno)),
+    })
+}
+
+pub(crate) fn copy_from_host(
+    journal: &Journal,
+    package_dir: &str,
+    node: NodeId,
+    path: &Path,
+) -> Result {
+    write_tree(node, &read_from_host(journal, package_dir, path)?)
 }

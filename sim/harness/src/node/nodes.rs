@@ -12,17 +12,18 @@ use seedbed_kernel::{Exit, NodeId, Origin, Process, with};
 use seedbed_runtime::time::sleep;
 use tokio::sync::Notify;
 
-use super::files::{copy_from_host, write_file};
+use super::furnish::furnish;
 use super::handle::{Node, Peers};
 use super::machine::Machine;
 use super::spec::{Entry, Policy, Spec};
 use crate::error::Result;
-use crate::host;
+use crate::host::{self, Programs};
 use crate::journal::Journal;
 use crate::kernel::{failure, name_of, now, test_process};
 use crate::probe::{self, Probes};
 use crate::real_tokio::RealTokio;
 
+pub(crate) const SIGTERM: i32 = 15;
 const RESTART_DELAY: Duration = Duration::from_millis(100);
 const MAX_NAME_BYTES: usize = 63;
 
@@ -30,6 +31,7 @@ pub(crate) struct Nodes {
     pub(crate) journal: Rc<Journal>,
     pub(crate) probes: Rc<Probes>,
     pub(crate) real_tokio: RealTokio,
+    pub(crate) programs: Programs,
     /// Where the host's files are copied from.
     pub(crate) package_dir: &'static str,
     machines: RefCell<BTreeMap<NodeId, Rc<Machine>>>,
@@ -70,6 +72,7 @@ impl Nodes {
             journal: journal.clone(),
             probes: probes.clone(),
             real_tokio: RealTokio::default(),
+            programs: Programs::default(),
             package_dir,
             machines: RefCell::default(),
             changes: Notify::new(),
@@ -151,18 +154,19 @@ impl Nodes {
     }
 
     /// Puts on a blank disk what the node starts with.
-    pub(crate) fn furnish(&self, Machine { node, spec, .. }: &Machine) -> Result {
-        for path in &spec.host_paths {
-            copy_from_host(&self.journal, self.package_dir, node.id, path)?;
-        }
-        let mut files = spec.files.iter();
-        files.try_for_each(|(path, contents)| write_file(node.id, path, contents))
+    pub(crate) fn furnish(&self, machine: &Machine) -> Result {
+        furnish(&self.journal, &self.programs, self.package_dir, machine)
     }
 
     /// Starts the node's program afresh.
     pub(crate) fn boot(self: &Rc<Self>, machine: &Machine) -> Result {
         let (node, spec) = (machine.node, &machine.spec);
+        self.programs.stop(node.id);
         let process = with(|kernel| kernel.start(node.id));
+        let refused = |reason| {
+            self.journal
+                .fatal(Cause::Environment(format!("{node}: {reason}")))
+        };
         machine.started_at.set(now());
         self.note_change();
         match machine.entry() {
@@ -181,16 +185,23 @@ impl Nodes {
                 Ok(())
             }
             Some(Entry::Process(main)) => {
-                let args = spec.args.iter().flat_map(|args| args(node));
-                let args = [node.name().into()].into_iter().chain(args).collect();
-                let env = spec.env.iter().flat_map(|env| env(node)).collect();
+                let args = [node.name().into()].into_iter().chain(spec.args_of(node));
                 let main = Rc::new(move || {
                     probe::install();
                     main()
                 });
-                let refused = |reason| Cause::Environment(format!("{node}: {reason}"));
-                host::start_process(process, args, env, main)
-                    .map_err(|reason| self.journal.fatal(refused(reason)))
+                host::start_process(process, args.collect(), spec.env_of(node), main)
+                    .map_err(refused)
+            }
+            Some(Entry::Program(name)) => {
+                let path = self
+                    .programs
+                    .find(&name, self.package_dir)
+                    .map_err(refused)?;
+                let (args, env) = (spec.args_of(node).collect(), spec.env_of(node));
+                self.programs
+                    .start(process, path, args, env)
+                    .map_err(refused)
             }
         }
     }
@@ -201,12 +212,14 @@ impl Nodes {
     }
 
     pub(crate) fn kill(&self, node: NodeId) {
+        self.programs.stop(node);
         host::before_stop(node);
         with(|kernel| kernel.kill(node));
         self.note_change();
     }
 
     pub(crate) fn power_off(&self, node: NodeId) {
+        self.programs.stop(node);
         host::before_stop(node);
         with(|kernel| kernel.power_off(node));
         self.note_change();
@@ -226,7 +239,10 @@ impl Nodes {
             return None;
         }
         let policy = match failure.cause {
-            Cause::Exit(_) if machine.asked_to_stop.get() == Some(process) => {
+            // A program may clean up, and then let the signal end it.
+            Cause::Exit(_) | Cause::Signal(SIGTERM)
+                if machine.asked_to_stop.get() == Some(process) =>
+            {
                 self.kill(process.node);
                 return None;
             }

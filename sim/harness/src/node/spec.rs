@@ -39,9 +39,11 @@ pub(crate) fn node_fn<T: Ending>(call: impl AsyncFn(Node) -> T + 'static) -> Nod
 pub(crate) enum Entry {
     Task(NodeFn),
     Process(Rc<dyn Fn() -> Exit>),
+    /// As the test named it.
+    Program(OsString),
 }
 
-type ForNode<T> = Box<dyn Fn(Node) -> Vec<T>>;
+pub(crate) type ForNode<T> = Box<dyn Fn(Node) -> Vec<T>>;
 
 #[derive(Default)]
 pub(crate) struct Spec {
@@ -49,6 +51,8 @@ pub(crate) struct Spec {
     pub(crate) entries: Vec<(String, Entry)>,
     pub(crate) args: Vec<ForNode<OsString>>,
     pub(crate) env: Vec<ForNode<(OsString, OsString)>>,
+    /// Programs to run once, each with its arguments.
+    pub(crate) preparations: Vec<(OsString, ForNode<OsString>)>,
     pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
     pub(crate) host_paths: Vec<PathBuf>,
     pub(crate) tears_bytes: bool,
@@ -60,4 +64,18 @@ pub(crate) struct Spec {
     pub(crate) on_error: Policy,
     pub(crate) on_panic: Policy,
     pub(crate) must_stop_within: Option<Duration>,
+}
+
+impl Spec {
+    pub(crate) fn has_program(&self) -> bool {
+        (self.entries.iter()).any(|(_, entry)| matches!(entry, Entry::Program(_)))
+    }
+
+    pub(super) fn args_of(&self, node: Node) -> impl Iterator<Item = OsString> {
+        self.args.iter().flat_map(move |args| args(node))
+    }
+
+    pub(super) fn env_of(&self, node: Node) -> Vec<(OsString, OsString)> {
+        self.env.iter().flat_map(|env| env(node)).collect()
+    }
 }

@@ -18,6 +18,7 @@ use seedbed_runtime::time::sleep;
 use super::{ending, halt};
 use crate::declared::Declared;
 use crate::draws::Drawn;
+use crate::error::Result;
 use crate::host::{self, aside};
 use crate::kernel::test_process;
 use crate::sim::handle::Sim;
@@ -53,11 +54,15 @@ fn choices(plan: &Plan) -> ChoicePlan {
     }
 }
 
-/// Runs the claim to its end, or to its first failure.
-pub(crate) fn drive(claim: &Declared, run: &mut Run, sim: &Sim) -> Option<Failure> {
+/// Runs `body` to its end, or to its first failure.
+pub(crate) fn drive(
+    body: impl AsyncFnOnce(Sim) -> Result + 'static,
+    run: &mut Run,
+    sim: &Sim,
+) -> Option<Failure> {
     let _logging = sim.journal.watch(&sim.draws.job);
     crate::probe::install();
-    let (body, own, has_ended) = (claim.body, sim.clone(), Rc::new(Cell::new(false)));
+    let (own, has_ended) = (sim.clone(), Rc::new(Cell::new(false)));
     let ends = has_ended.clone();
     let whole = async move {
         let checked = async {
@@ -96,6 +101,10 @@ pub(crate) fn result(sim: &Sim, failure: Option<Failure>) -> RunResult {
     sim.injector.report(&mut result);
     result.evidence.runs = 1;
     (result.evidence.uncontrolled).extend(host::uncontrolled());
+    let files_read = sim.nodes.programs.end();
+    if result.failure.is_some() {
+        result.files_read = files_read;
+    }
     if result.failure.is_some() || job.wants_plan {
         result.drawn = sim.draws.drawn().unwrap_or_else(|| job.plan.clone());
     }

@@ -1,6 +1,6 @@
 //! Describing nodes before they start.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::process::{ExitCode, Termination};
@@ -14,7 +14,7 @@ use super::cluster::Cluster;
 use super::handle::Sim;
 use crate::error::{Ending, Result};
 use crate::node::handle::{Node, Peers};
-use crate::node::spec::{Entry, Policy, Spec, node_fn};
+use crate::node::spec::{Entry, ForNode, Policy, Spec, node_fn};
 use crate::node::wait_until_ready;
 
 /// As many as glibc's `cpu_set_t` holds.
@@ -38,6 +38,12 @@ impl<T> std::fmt::Debug for Builder<T> {
         let mut builder = f.debug_struct("Builder");
         builder.field("name", &self.name).finish_non_exhaustive()
     }
+}
+
+fn owned_args<A: IntoIterator<Item: AsRef<OsStr>>>(
+    args: impl Fn(Node) -> A + 'static,
+) -> ForNode<OsString> {
+    Box::new(move |node| Vec::from_iter(args(node).into_iter().map(|arg| arg.as_ref().into())))
 }
 
 impl Sim {
@@ -89,6 +95,26 @@ impl<T> Builder<T> {
         })))
     }
 
+    /// Runs an executable at each start, with any children that it starts: static or dynamic, in
+    /// any language. A bare name is looked up on the test's `PATH`, and a relative path starts at
+    /// the package's folder. It can read the host's installed files, and writes to the node's disk.
+    ///
+    /// The node ends when this first process does, so it must not put itself in the background.
+    pub fn program(self, path: impl AsRef<OsStr>) -> Self {
+        self.entry(Entry::Program(path.as_ref().into()))
+    }
+
+    /// Runs a slow step, such as `initdb`, once for all runs, which begin with the disk that it
+    /// leaves. Steps run in order, in a simulation of their own, with the node's files and
+    /// environment, and each must exit with 0. They run again when any of that, or a program, changes.
+    pub fn prepare<A>(mut self, path: impl AsRef<OsStr>, args: impl Fn(Node) -> A + 'static) -> Self
+    where
+        A: IntoIterator<Item: AsRef<OsStr>>,
+    {
+        (self.spec.preparations).push((path.as_ref().into(), owned_args(args)));
+        self
+    }
+
     /// Names the next entry point, for [`Fault::version_change`](crate::Fault::version_change). Nodes
     /// begin with the first that was given.
     pub fn version(self, name: impl Into<String>) -> Self {
@@ -98,21 +124,17 @@ impl<T> Builder<T> {
         }
     }
 
-    /// Adds to a process node's arguments. The program's name is the node's.
+    /// Adds to the arguments of a process or a program. A process's own name is the node's, and a
+    /// program's is its path.
     pub fn args<A>(mut self, args: impl Fn(Node) -> A + 'static) -> Self
     where
         A: IntoIterator<Item: AsRef<OsStr>>,
     {
-        self.spec.args.push(Box::new(move |node| {
-            args(node)
-                .into_iter()
-                .map(|arg| arg.as_ref().into())
-                .collect()
-        }));
+        self.spec.args.push(owned_args(args));
         self
     }
 
-    /// Adds to a process node's environment, which inherits nothing from the host.
+    /// Adds to the environment of a process or a program, which inherits nothing from the host.
     pub fn env<E, K, V>(mut self, variables: impl Fn(Node) -> E + 'static) -> Self
     where
         E: IntoIterator<Item = (K, V)>,
@@ -188,7 +210,7 @@ impl<T> Builder<T> {
         self
     }
 
-    /// The policy for a panic in any task or thread.
+    /// The policy for a panic in any task or thread, and for a crash of a program's child.
     pub fn on_panic(mut self, policy: Policy) -> Self {
         self.spec.on_panic = policy;
         self
@@ -213,13 +235,19 @@ impl<T> Builder<T> {
         let has = |name: &String| entries.iter().filter(|(own, _)| own == name).count();
         let has_process = entries
             .iter()
-            .any(|(_, entry)| matches!(entry, Entry::Process(_)));
+            .any(|(_, entry)| !matches!(entry, Entry::Task(_)));
+        let unused_env = if self.spec.preparations.is_empty() {
+            env.len()
+        } else {
+            0
+        };
         Some(if entries.iter().any(|(version, _)| has(version) > 1) {
             "it has two entry points; give each its own `version`".into()
         } else if !self.version.is_empty() && has(&self.version) == 0 {
             format!("no entry point follows `version({:?})`", self.version)
-        } else if !has_process && args.len() + env.len() > 0 {
-            "only a process node has `args` and `env`; a task can capture its settings".into()
+        } else if !has_process && args.len() + unused_env > 0 {
+            "only a process node or a program has `args` and `env`; a task can capture its settings"
+                .into()
         } else if cores.is_some_and(|cores| !(1..=MAX_CORES).contains(&cores)) {
             format!("a node has from 1 to {MAX_CORES} cores")
         } else if self.count == 0 {

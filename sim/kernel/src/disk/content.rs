@@ -1,18 +1,21 @@
 //! The bytes of one file: as cached, as durable, and each step from the one to the other.
 //!
 //! Both are sparse maps of sectors, which they share until one is written. Past the size, a sector
-//! holds zeros.
+//! holds zeros. One that is missing holds what the file began with, or else zeros.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::base::Original;
 use super::sectors::{SECTOR, Sector, Sectors};
 
 #[derive(Clone, Default)]
 pub(super) struct Image {
     pub(super) sectors: Sectors,
     pub(super) size: u64,
+    /// What the file began with, and how much of that it has never been cut below.
+    original: Option<(Rc<dyn Original>, u64)>,
 }
 
 /// A step that is not yet durable.
@@ -71,18 +74,53 @@ impl Change {
 impl Image {
     pub(super) fn read(&self, offset: u64, buffer: &mut [u8]) -> usize {
         let len = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let mut unread = 0;
         for (index, within, place) in spans(offset, len) {
-            match self.sectors.get(index) {
-                Some(sector) => buffer[place].copy_from_slice(&sector[within]),
-                None => buffer[place].fill(0),
+            if let Some(sector) = self.sectors.get(index) {
+                if unread < place.start {
+                    self.read_original(offset + unread as u64, &mut buffer[unread..place.start]);
+                }
+                unread = place.end;
+                buffer[place].copy_from_slice(&sector[within]);
             }
         }
+        self.read_original(offset + unread as u64, &mut buffer[unread..len]);
         len
+    }
+
+    fn original_size(&self) -> u64 {
+        self.original.as_ref().map_or(0, |(_, size)| *size)
+    }
+
+    fn read_original(&self, offset: u64, buffer: &mut [u8]) {
+        let len = (self.original_size().saturating_sub(offset)).min(buffer.len() as u64);
+        let (known, zeros) = buffer.split_at_mut(len as usize);
+        if let Some((original, _)) = self.original.as_ref().filter(|_| len > 0) {
+            original.read(offset, known);
+        }
+        zeros.fill(0);
+    }
+
+    fn sector(&self, index: u64) -> [u8; SECTOR as usize] {
+        self.sectors.get(index).map(|own| **own).unwrap_or_else(|| {
+            let mut sector = [0; _];
+            self.read_original(index * SECTOR, &mut sector);
+            sector
+        })
+    }
+
+    /// The sector at `index`, which is no longer shared.
+    pub(super) fn edit(&mut self, index: u64) -> &mut [u8; SECTOR as usize] {
+        self.sectors.insert(index, Rc::new(self.sector(index)));
+        self.sectors.edit(index)
     }
 
     /// Drops whatever lies past `size`, and makes that the size.
     pub(super) fn cut(&mut self, size: u64) {
         self.size = size;
+        if let Some((_, kept)) = &mut self.original {
+            *kept = size.min(*kept);
+        }
         self.sectors.remove_from(size.div_ceil(SECTOR));
         if self.sectors.get(size / SECTOR).is_some() {
             self.sectors.edit(size / SECTOR)[(size % SECTOR) as usize..].fill(0);
@@ -100,7 +138,50 @@ impl Image {
     }
 }
 
+impl Original for Image {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, offset: u64, buffer: &mut [u8]) {
+        Image::read(self, offset, buffer);
+    }
+
+    fn is_on_disk(&self) -> bool {
+        true
+    }
+}
+
 impl Content {
+    pub(super) fn of(original: Rc<dyn Original>) -> Self {
+        let size = original.size();
+        let image = Image {
+            sectors: Sectors::default(),
+            size,
+            original: Some((original, size)),
+        };
+        Self {
+            cached: image.clone(),
+            durable: image,
+            reserved: size.div_ceil(SECTOR),
+            ..Self::default()
+        }
+    }
+
+    /// See [`Kernel::off_disk`](crate::Kernel::off_disk).
+    pub(super) fn off_disk(&self) -> Option<Rc<dyn Original>> {
+        let (original, _) = self.cached.original.as_ref()?;
+        (self.made == 0 && !original.is_on_disk()).then(|| original.clone())
+    }
+
+    /// How many sectors it takes beyond those that it began with, so that the space in use does
+    /// not depend on which files the node has looked at.
+    pub(super) fn used(&self) -> u64 {
+        let original = self.cached.original.as_ref();
+        let first = original.map_or(0, |(original, _)| original.size().div_ceil(SECTOR));
+        self.allocated().saturating_sub(first)
+    }
+
     pub(super) fn write(&mut self, offset: u64, bytes: &[u8]) {
         self.written = true;
         for (index, within, place) in spans(offset, bytes.len()) {
@@ -108,8 +189,7 @@ impl Content {
             let sector = match <&[u8; SECTOR as usize]>::try_from(&bytes[place.clone()]) {
                 Ok(whole) => Rc::new(*whole),
                 Err(_) => {
-                    let old = self.cached.sectors.get(index);
-                    let mut sector = old.map_or([0; _], |old| **old);
+                    let mut sector = self.cached.sector(index);
                     sector[within].copy_from_slice(&bytes[place]);
                     Rc::new(sector)
                 }
@@ -132,14 +212,20 @@ impl Content {
     /// Makes `bytes` read as zeros, and frees the sectors that lie wholly within them.
     pub(super) fn clear(&mut self, bytes: Range<u64>) {
         let touches = |index: &u64| sectors_of(&bytes).contains(index);
-        for index in Vec::from_iter(self.cached.sectors.indices().filter(touches)) {
+        let original = sectors_of(&(0..self.cached.original_size()));
+        let beyond = self
+            .cached
+            .sectors
+            .indices()
+            .filter(|it| *it >= original.end);
+        for index in Vec::from_iter(original.clone().chain(beyond).filter(touches)) {
             let from = bytes.start.max(index * SECTOR);
             let to = bytes.end.min((index + 1) * SECTOR).min(self.cached.size);
             self.write(
                 from,
                 &[0; SECTOR as usize][..to.saturating_sub(from) as usize],
             );
-            if to == from + SECTOR {
+            if to == from + SECTOR && index >= original.end {
                 self.cached.sectors.remove(index);
             }
         }

@@ -158,7 +158,7 @@ impl Kernel {
     fn used_sectors(&mut self, node: NodeId) -> u64 {
         let tree = self.disk(node).root.tree();
         tree.iter()
-            .map(|inode| inode.content().map_or(0, |content| content.allocated()))
+            .map(|inode| inode.content().map_or(0, |content| content.used()))
             .sum()
     }
 

@@ -150,7 +150,12 @@ impl Kernel {
         Ok(file)
     }
 
-    fn add_open_file(&mut self, place: Place<'_>, inode: Rc<Inode>, flags: OpenFlags) -> FileId {
+    pub(super) fn add_open_file(
+        &mut self,
+        place: Place<'_>,
+        inode: Rc<Inode>,
+        flags: OpenFlags,
+    ) -> FileId {
         let errors = [&inode.sync_errors, &self.disk(place.node).sync_errors];
         let file = OpenFile {
             errors_seen: errors.map(|errors| errors.get().before_opening()),
@@ -195,7 +200,7 @@ impl Kernel {
             open.flags.check_alignment(start, buffer.len())?;
         }
         let len = open.inode.content()?.cached.read(start, buffer);
-        if len > 0 {
+        if len > 0 && open.inode.content()?.off_disk().is_none() {
             self.read_error(node)?;
         }
         if offset.is_none() {
@@ -391,6 +396,7 @@ impl Kernel {
     /// hash, so a program that needs them sorted must sort them.
     pub fn read_directory(&mut self, file: FileId) -> Result<Vec<DirEntry>, Errno> {
         let open = self.storage.file(file)?;
+        open.inode.take_all_from_base()?;
         let describe = |(name, inode): (&Vec<u8>, &Rc<Inode>)| DirEntry {
             name: name.clone(),
             inode: inode.number,

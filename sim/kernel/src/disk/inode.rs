@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
+use super::base::Origin;
 use super::content::Content;
 use super::lock::Locks;
 use super::sync::SyncErrors;
@@ -93,6 +94,7 @@ pub(super) struct Directory {
     pub(super) durable: Entries,
     /// Empty for the root.
     parent: Weak<Inode>,
+    pub(super) origin: Option<Box<Origin>>,
 }
 
 impl Body {
@@ -226,6 +228,12 @@ impl Inode {
         let mut links = self.names.get();
         let (size, blocks) = match &self.body {
             Body::File(content) => (content.borrow().cached.size, content.borrow().allocated()),
+            // One link tells a program that the directories in it are not counted.
+            Body::Directory(directory)
+                if (directory.borrow().origin.as_ref()).is_some_and(|it| !it.is_listed) =>
+            {
+                (4096, 8)
+            }
             Body::Directory(directory) => {
                 links *= 2 + directory
                     .borrow()

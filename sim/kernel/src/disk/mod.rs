@@ -8,6 +8,7 @@
 //! is one file system, with no extended attributes, devices or named pipes. Calls take no time; a
 //! front waits for [`Kernel::disk_delay`] first, and for a sync to complete.
 
+mod base;
 mod content;
 mod fault;
 mod file;
@@ -21,6 +22,7 @@ mod sectors;
 mod sync;
 mod transfer;
 
+pub use base::{Base, BaseBody, BaseEntry, Original};
 pub use fault::DiskFault;
 pub use file::{FileId, OpenFlags, Written};
 pub use inode::{DirEntry, FileKind, Stat};

@@ -162,7 +162,7 @@ impl Kernel {
             b"" => return Err(Errno::EBUSY),
             b"." => return Err(Errno::EINVAL),
             b".." => return Err(Errno::ENOTEMPTY),
-            _ if !found.existing()?.directory()?.cached.is_empty() => return Err(Errno::ENOTEMPTY),
+            _ if !found.existing()?.is_empty()? => return Err(Errno::ENOTEMPTY),
             _ => {}
         }
         self.change_names(
@@ -206,7 +206,7 @@ impl Kernel {
             None => target.vacant(true)?,
             Some(old) if holds(old, &source.directory) => return Err(Errno::ENOTEMPTY),
             Some(old) if Rc::ptr_eq(old, &moved) => return Ok(()),
-            Some(old) if moved.is_directory() && !old.directory()?.cached.is_empty() => {
+            Some(old) if moved.is_directory() && !old.is_empty()? => {
                 return Err(Errno::ENOTEMPTY);
             }
             Some(old) if old.is_directory() && !moved.is_directory() => return Err(Errno::EISDIR),

@@ -97,12 +97,12 @@ impl Walk {
             .filter(|name| !name.is_empty())
         {
             let directory = self.through_symlink(found)?.existing()?;
-            let entry = directory.directory()?.cached.get(name).cloned();
+            directory.directory()?;
             let inode = match name {
                 b"." => Some(directory.clone()),
                 b".." => Some(directory.parent().unwrap_or_else(|| directory.clone())),
                 _ if name.len() > MAX_NAME => return Err(Errno::ENAMETOOLONG),
-                _ => entry,
+                _ => directory.child(name)?,
             };
             found = Found {
                 directory,

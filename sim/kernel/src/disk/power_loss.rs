@@ -146,7 +146,7 @@ impl Outage<'_> {
 
     /// Writes a sector up to one of the bytes that differ, and gives that byte's offset in the file.
     fn tear(&mut self, image: &mut Image, index: u64, data: &Sector) -> u64 {
-        let sector = image.sectors.edit(index);
+        let sector = image.edit(index);
         let differing: Vec<_> = (0..data.len())
             .filter(|place| sector[*place] != data[*place])
             .collect();

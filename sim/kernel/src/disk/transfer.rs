@@ -1,10 +1,11 @@
 //! The test's own way onto a disk, past its faults and whether or not the node is up.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::inode::{Body, Inode};
+use super::inode::{Attributes, Body, Inode};
 use super::journal::{Edit, Subject};
-use super::{Follow, Place};
+use super::{BaseBody, BaseEntry, Follow, Place};
 use crate::{Errno, EventKind, Kernel, NodeId, hash_bytes};
 
 impl Kernel {
@@ -20,7 +21,9 @@ impl Kernel {
             } else {
                 0o755
             };
-            let target = Some(self.new_inode(node, body, mode));
+            let made = self.new_inode(node, body, mode);
+            found.directory.lay_over_base(&found.name, &made);
+            let target = Some(made);
             self.disk(node).journal.apply(vec![Edit {
                 directory: found.directory.clone(),
                 name: found.name.clone(),
@@ -73,6 +76,41 @@ impl Kernel {
     /// The names in a directory on the disk of `node`, sorted.
     pub fn copy_names_out(&mut self, node: NodeId, path: &[u8]) -> Result<Vec<Vec<u8>>, Errno> {
         let inode = self.inode_at(Place::new(node, path), Follow::Yes)?;
+        inode.take_all_from_base()?;
         Ok(inode.directory()?.cached.keys().cloned().collect())
+    }
+
+    /// All that is on the disk of `node` now, by path, but for sockets and the files that are
+    /// [off the disk](Self::off_disk). Nothing is taken from its base.
+    pub fn copy_tree_out(&mut self, node: NodeId) -> BTreeMap<Vec<u8>, BaseEntry> {
+        let (mut tree, mut unread) = (
+            BTreeMap::new(),
+            vec![(vec![], self.disk(node).root.clone())],
+        );
+        while let Some((path, inode)) = unread.pop() {
+            let body = match &inode.body {
+                Body::File(content) if content.borrow().off_disk().is_none() => {
+                    BaseBody::File(Rc::new(content.borrow().cached.clone()))
+                }
+                Body::Directory(directory) => {
+                    for (name, child) in &directory.borrow().cached {
+                        unread.push(([&path[..], name].join(&b'/'), child.clone()));
+                    }
+                    BaseBody::Directory
+                }
+                Body::Symlink(target) => BaseBody::Symlink(target.clone()),
+                Body::File(_) | Body::Socket => continue,
+            };
+            let Attributes { mode, modified, .. } = inode.attributes.get();
+            tree.insert(
+                path,
+                BaseEntry {
+                    body,
+                    mode,
+                    modified,
+                },
+            );
+        }
+        tree
     }
 }

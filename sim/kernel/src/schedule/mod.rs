@@ -115,6 +115,11 @@ impl Kernel {
         self.world.is_spinning()
     }
 
+    /// Whether `node` has a task that could run, or that is being held.
+    pub fn has_ready_task(&mut self, node: NodeId) -> bool {
+        self.ready.has_ready(node) || self.holds_a_task_of(node)
+    }
+
     /// Whether the running thread should let the scheduler pick again here.
     #[inline]
     pub fn offers_switch(&mut self) -> bool {
