@@ -1,4 +1,4 @@
-# One page: a whole ELF shared object, with no versions and one hash chain. `vdso.rs` has its data.
+# One page: a whole ELF shared object, with one version and one hash chain. `vdso.rs` has its data.
 
 .pushsection .rodata.seedbed_vdso, "a", @progbits
 .globl seedbed_vdso, seedbed_vdso_call, seedbed_vdso_map_file
@@ -27,6 +27,9 @@ seedbed_vdso:
     .quad 10, .Lnames_end - .Lnames     # DT_STRSZ
     .quad 11, 24                        # DT_SYMENT
     .quad 14, .Lname - .Lnames          # DT_SONAME
+    .quad 0x6ffffff0, .Lversion_of_each - .Lstart   # DT_VERSYM
+    .quad 0x6ffffffc, .Lversions - .Lstart          # DT_VERDEF
+    .quad 0x6ffffffd, 2                             # DT_VERDEFNUM
     .quad 0, 0
 .Lsymbols:
     .quad 0, 0, 0
@@ -38,10 +41,19 @@ seedbed_vdso:
     .endr
 .Lhash:
     .long 1, 5, 4, 0, 0, 1, 2, 3
+.Lversions:
+    .short 1, 1, 1, 1                   # the file's own, with its ELF hash
+    .long 0x0deebfa1, 20, 28, .Lname - .Lnames, 0
+    .short 1, 0, 2, 1
+    .long 0x03ae75f6, 20, 0, .Lversion - .Lnames, 0
+.Lversion_of_each:
+    .short 0, 2, 2, 2, 2
 .Lnames:
     .byte 0
 .Lname:
     .asciz "linux-vdso.so.1"
+.Lversion:
+    .asciz "LINUX_2.6"
     .irp function, clock_gettime, gettimeofday, time, getcpu
 .Lname_of_\function:
     .asciz "__vdso_\function"
