@@ -94,6 +94,8 @@ pub(super) fn fcntl(call: &Call) -> Answer {
             libc::F_GETLK..=libc::F_SETLKW | libc::F_OFD_GETLK..=libc::F_OFD_SETLKW,
             Object::File(file),
         ) => lock::record(call, file),
+        // A program may try this on `/dev/null`, to learn whether its kernel has such locks.
+        (libc::F_GETLK | libc::F_OFD_GETLK, _) => call.ptr(2).write(libc::F_UNLCK as i16).map(|()| 0),
         (command, _) => call.refuse(&format!("for command {command} on this kind of descriptor")),
     }
 }

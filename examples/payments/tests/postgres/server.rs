@@ -1,0 +1,36 @@
+//! A real PostgreSQL as the node `db`.
+
+use seedbed::{Node, Result, Sim};
+use tokio_postgres::{Client, NoTls};
+
+pub const URL: &str = "postgres://user@db/postgres";
+
+const SETTINGS: &str = "
+    data_directory = '/data'
+    listen_addresses = '*'
+    unix_socket_directories = ''
+    idle_in_transaction_session_timeout = 5s
+    shared_buffers = 16MB
+    max_files_per_process = 64
+";
+
+/// `folder` is where its programs are, and ends in a slash.
+pub async fn start(sim: &Sim, folder: &str, setting: &'static str) -> Result<Node> {
+    let postgres = format!("{folder}postgres");
+    sim.node("db")
+        .prepare(format!("{folder}initdb"), |_| ["--no-sync", "--wal-segsize=1", "/data"])
+        .file("/etc/postgresql/postgresql.conf", SETTINGS)
+        .file("/etc/postgresql/pg_hba.conf", "host all all all trust")
+        .file("/etc/postgresql/pg_ident.conf", "")
+        .program(postgres)
+        .args(move |_| ["-D", "/etc/postgresql", "-c", setting])
+        .ready(async |_| connect().await.map(drop))
+        .start()
+        .await
+}
+
+pub async fn connect() -> Result<Client, tokio_postgres::Error> {
+    let (client, connection) = tokio_postgres::connect(URL, NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
