@@ -108,8 +108,12 @@ impl<'call> Call<'call> {
     /// Answers as a kernel built without `feature`. The program then runs other code than it does
     /// in production, so the verdict says so.
     pub(crate) fn lack(&self, feature: &'static str, errno: i32) -> Answer {
-        self.system().lacked.borrow_mut().insert(feature);
+        self.note_lack(feature);
         Err(Errno(errno))
+    }
+
+    pub(crate) fn note_lack(&self, feature: &'static str) {
+        self.system().lacked.borrow_mut().insert(feature);
     }
 
     /// Waits for as long as the node's disk takes over a call, if the caller safely can.

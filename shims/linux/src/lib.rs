@@ -44,7 +44,7 @@ pub use mapping::without;
 pub use process::{Process, System, Thread};
 pub use program::{Launch, Program, Shown};
 pub use resolver::start_resolver;
-pub use stop::{before_resuming, raise_fault, serve_program};
+pub use stop::{before_resuming, handles_fault, raise_fault, serve_program, wait_in_spin};
 pub use syscall::address::encode as encode_address;
 pub use syscall::exec::execute;
 pub use syscall::table::{is_on_memory, serve};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::task::Waker;
 
-use seedbed_kernel::{Exit, NodeId, ProcessId, Time, Waiters, with};
+use seedbed_kernel::{Exit, NodeId, ProcessId, StreamName, Time, Waiters, with};
 
 use crate::abi::Limit;
 use crate::descriptor::open::Open;
@@ -20,6 +20,10 @@ use crate::wait::Wait;
 /// The id of the process that the test shares with its task nodes, and of their one thread.
 const SHARED: i32 = 1;
 
+/// The descriptors on their way over Unix streams, by the offset of the first byte that they go
+/// with, and each with the offset past the last.
+type Rights = BTreeMap<(StreamName, u64), (u64, Vec<Rc<Open>>)>;
+
 /// What all processes of a run share.
 #[derive(Default)]
 pub struct System {
@@ -29,6 +33,7 @@ pub struct System {
     pub(crate) futexes: Futexes,
     pub(crate) mapped: MappedFiles,
     pub(crate) segments: Segments,
+    pub(crate) rights: RefCell<Rights>,
     pub(crate) entropy_calls: Cell<u64>,
     pub(crate) lacked: RefCell<BTreeSet<&'static str>>,
 }

@@ -1,11 +1,15 @@
-//! What follows when a program's thread stops: at a system call, or at a fault.
+//! What follows when a program's thread stops: at a system call, at a fault or in a spin loop.
+
+use std::time::Duration;
 
 use seedbed_kernel::Exit;
 
 use crate::abi::Registers;
-use crate::call::{Call, Caller};
+use crate::call::{Call, Caller, after};
 use crate::delivery::{self, RESTART};
 use crate::guest::Answer;
+use crate::pending::find_thread;
+use crate::wait::Wait;
 use crate::program::Program;
 use crate::signal::Info;
 use crate::syscall::table::serve;
@@ -51,10 +55,15 @@ pub fn serve_program(caller: &Caller) -> Answer {
     answer
 }
 
+/// Whether the thread would survive `signal` as a fault.
+pub fn handles_fault(caller: &Caller, signal: i32) -> bool {
+    !caller.thread.signals.blocks(signal) && caller.process().signals.action(signal).is_handler()
+}
+
 /// Acts on a signal that the thread's own instruction raised, with `si_code` and `si_addr`.
 pub fn raise_fault(caller: &Caller, signal: i32, code: i32, address: usize) {
     let (own, shared) = (&caller.thread.signals, &caller.process().signals);
-    if own.blocks(signal) || !shared.action(signal).is_handler() {
+    if !handles_fault(caller, signal) {
         family::exit_process(caller, Exit::Signal(signal))
     }
     let info = Info {
@@ -64,6 +73,24 @@ pub fn raise_fault(caller: &Caller, signal: i32, code: i32, address: usize) {
     };
     shared.note(signal, info);
     delivery::act_on(caller, signal, own.mask.get());
+}
+
+/// Lets others run while the thread is in a loop that changes nothing, until that `is_over` or a
+/// signal is due. False if nothing could end it, or nothing has for ten simulated seconds.
+pub fn wait_in_spin(caller: &Caller, is_over: impl Fn() -> bool) -> bool {
+    const LONGEST_PAUSE: Duration = Duration::from_millis(1);
+    const MOST_PAUSES: u32 = 10_000;
+    let (own, process) = (caller.thread, caller.process());
+    let is_alone = caller.system().neighbours().len() == 1
+        && find_thread(process, |other| other.id() != own.id()).is_none();
+    if is_alone && process.signals.alarm.get().is_none() && process.signals.timers.borrow().is_empty() {
+        return false;
+    }
+    (0..MOST_PAUSES).any(|count| {
+        let pause = LONGEST_PAUSE.min(Duration::from_micros(1 << count.min(10)));
+        caller.until(Wait::Spin, Some(after(pause)), |_| None::<()>);
+        own.signals.interrupted.take().is_some() || is_over()
+    })
 }
 
 /// Call it each time before the thread goes on with its own code.

@@ -52,6 +52,8 @@ pub enum Wait {
     Vfork,
     /// The end of the caller's other threads, in `execve`.
     Exec,
+    /// A change of memory, in a loop that makes no call.
+    Spin,
 }
 
 impl Wait {
@@ -79,6 +81,7 @@ impl Wait {
             Self::Signal => "a signal",
             Self::Child => "the end of a child process",
             Self::Vfork => "its child to execute a program",
+            Self::Spin => "memory to change (a spin loop)",
             Self::Exec => "the end of its other threads",
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use seedbed_kernel::NodeId;
 use seedbed_linux::Host;
 
 /// The run's own process.
@@ -15,6 +16,12 @@ pub trait Embedder {
     /// Takes programs' output, and gives them pages.
     fn host(&self) -> &'static dyn Host;
 
+    /// A program on `node` has started a thread or a process.
+    fn note_threads(&self, node: NodeId);
+
+    /// For how long to hold the running thread at its system call, if at all.
+    fn hold_at_call(&self, node: NodeId) -> Option<Duration>;
+
     /// Reports a run that cannot go on.
     fn end_run(&self, why: Ending) -> !;
 }
@@ -24,7 +31,7 @@ pub trait Embedder {
 pub enum Ending {
     /// It needs something that is not simulated, described here with the remedy.
     Refused(String),
-    /// A thread has used [`Limits::cpu`] without a system call.
+    /// A thread has used [`Limits::cpu`] without a system call, or spins for nothing.
     Stuck,
     /// The run has taken [`Limits::real_time`].
     Hang,

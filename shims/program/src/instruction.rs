@@ -17,7 +17,7 @@ const CARRY: usize = 1;
 const ARITHMETIC_FLAGS: usize = 0x08d5;
 
 /// In the order of their encoding.
-fn numbered(all: &mut Registers, number: u8) -> &mut usize {
+pub(crate) fn numbered(all: &mut Registers, number: u8) -> &mut usize {
     let Registers {
         rax,
         rcx,

@@ -24,7 +24,10 @@ mod prepared;
 mod programs;
 mod space;
 mod spawn;
+mod spin;
+mod symbol;
 mod thread;
+mod turn;
 mod tracee;
 mod vdso;
 

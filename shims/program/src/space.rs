@@ -10,14 +10,23 @@ use seedbed_linux::{PAGE, Registers};
 
 use crate::context::Context;
 use crate::embedder::Ending;
-use crate::tracee::{Stop, Tracee};
+use crate::spin::{Found, Spin, look_for_spin};
+use crate::tracee::{Resume, Stop, Tracee};
 use crate::vdso;
 
 /// A process's CPU time comes in signals of this length, which it never sees.
-const TICK: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(10);
 
 /// A thread's floating-point and vector registers, while another's are in the processor.
 pub(crate) type SavedState = Rc<RefCell<Vec<u8>>>;
+
+/// Why a thread has stopped running.
+pub(crate) enum Outcome {
+    Stop(Stop),
+    Spin(Spin),
+    /// It has met a limit.
+    Overrun(Ending),
+}
 
 /// All of this needs the real kernel in reach, and so does dropping it.
 pub(crate) struct Space {
@@ -131,34 +140,39 @@ impl Space {
         Ok(())
     }
 
-    /// Runs a thread until a call or a fault, or until it meets a limit.
-    pub(crate) fn run(
-        &self,
-        registers: &Cell<Registers>,
-        state: &SavedState,
-    ) -> io::Result<Result<Stop, Ending>> {
+    /// `has_spun` says that the thread may well still be in a spin loop.
+    pub(crate) fn run(&self, registers: &Cell<Registers>, state: &SavedState, has_spun: bool) -> io::Result<Outcome> {
         if !self.is_resident(state) {
             self.load_state(state, &state.borrow())?;
         }
         self.tracee.set_registers(registers.get())?;
-        let mut used = Duration::ZERO;
+        let (mut outcome, mut ticks) = (if has_spun { self.look()? } else { None }, 0_u32);
         loop {
-            self.context.affinity.before_resuming(&self.tracee);
-            let outcome = match self.tracee.resume(false)? {
-                Stop::Signal(libc::SIGPROF) => {
-                    // The first tick may come at once.
-                    let overrun = self.overrun(used)?;
-                    used += TICK;
-                    overrun.map(Err)
-                }
-                Stop::Signal(_) => None,
-                stop => Some(Ok(stop)),
-            };
             if let Some(outcome) = outcome {
                 registers.set(self.tracee.registers()?);
                 return Ok(outcome);
             }
+            self.context.affinity.before_resuming(&self.tracee);
+            outcome = match self.tracee.resume(Resume::ToCall)? {
+                Stop::Signal(libc::SIGPROF) => {
+                    // The first tick may come at once, and most silent threads are only computing.
+                    let overrun = self.overrun(TICK * ticks)?;
+                    let is_suspect = ticks.is_power_of_two() || matches!(overrun, Some(Ending::Stuck));
+                    ticks += 1;
+                    if is_suspect { self.look()? } else { None }.or(overrun.map(Outcome::Overrun))
+                }
+                Stop::Signal(_) => None,
+                stop => Some(Outcome::Stop(stop)),
+            };
         }
+    }
+
+    fn look(&self) -> io::Result<Option<Outcome>> {
+        Ok(match look_for_spin(&self.tracee)? {
+            Found::Spin(spin) => Some(Outcome::Spin(spin)),
+            Found::Stop(stop) => Some(Outcome::Stop(stop)),
+            Found::Work => None,
+        })
     }
 
     fn overrun(&self, used: Duration) -> io::Result<Option<Ending>> {

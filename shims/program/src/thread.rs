@@ -1,4 +1,4 @@
-//! A guest's thread: a task that runs it to its next stop, and has the layer answer.
+//! A guest's thread, as a task of the kernel's and as the layer sees it.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -16,16 +16,14 @@ use crate::coroutine::{Exit, Stack};
 use crate::embedder::Ending;
 use crate::installed::Installed;
 use crate::space::{SavedState, Space};
-use crate::tracee::Stop;
-use crate::{instruction, load, memory};
+use crate::turn::Turns;
+use crate::{load, memory};
 
 const BAD_ADDRESS: Errno = Errno(libc::EFAULT);
 /// Linux moves no more in one call.
 const LARGEST_TRANSFER: usize = 0x7fff_f000;
 /// Linux's limit on one argument of a program, which is the longest text that a call takes.
 const LONGEST_TEXT: usize = 32 * PAGE;
-/// What a call counts for towards the run's limit on steps. It takes far longer than a poll.
-const STEPS_OF_A_CALL: u64 = 4;
 
 pub(crate) struct Thread {
     context: &'static Context,
@@ -65,7 +63,7 @@ impl Thread {
         let life = with(|kernel| kernel.process(self.linux.node()));
         let body = |thread: &Self| {
             first(&thread.caller());
-            thread.run()
+            thread.turns().run()
         };
         let mut stack = Some(context.must("map a stack", || Stack::new(self, body)));
         let task = poll_fn(move |cx| {
@@ -91,6 +89,15 @@ impl Thread {
         }
     }
 
+    fn turns(&self) -> Turns<'_> {
+        Turns {
+            context: self.context,
+            caller: self.caller(),
+            registers: &self.registers,
+            place: &self.place,
+        }
+    }
+
     /// Runs `work` with the real kernel in reach, and ends the run if it fails.
     #[inline]
     fn in_space<R>(
@@ -103,100 +110,6 @@ impl Thread {
         self.context.must(what, || work(space, state))
     }
 
-    fn run(&self) -> ! {
-        let caller = self.caller();
-        loop {
-            seedbed_linux::before_resuming(&caller);
-            match self.run_to_stop() {
-                Stop::Fault {
-                    signal,
-                    code,
-                    address,
-                } if !self.emulate(signal) => {
-                    seedbed_linux::raise_fault(&caller, signal, code, address);
-                }
-                Stop::Call => self.serve(),
-                _ => self.give_way_if(with(|kernel| kernel.overdue())),
-            }
-        }
-    }
-
-    fn run_to_stop(&self) -> Stop {
-        let (node, vdso) = (self.linux.node(), &self.context.vdso);
-        vdso.set_clocks(with(|kernel| kernel.peek_clocks(node)));
-        let stop = self.in_space("run a program", |space, state| {
-            space.run(&self.registers, state)
-        });
-        let [monotonic, wall] = vdso.readings();
-        with(|kernel| {
-            // A fault of a clock lands when it is read.
-            (monotonic > 0).then(|| kernel.uptime(node));
-            (wall > 0).then(|| kernel.wall(node));
-            kernel.count_steps(STEPS_OF_A_CALL + monotonic + wall);
-        });
-        stop.unwrap_or_else(|why| self.context.embedder.end_run(self.blame(why)))
-    }
-
-    /// A loop that waits for a thread which the simulator keeps from running is not the program's fault.
-    fn blame(&self, why: Ending) -> Ending {
-        let node = self.linux.node();
-        match why {
-            Ending::Stuck if with(|kernel| kernel.has_ready_task(node)) => {
-                Ending::OwnLimit(format!(
-                    "{} looped without a system call while another thread of its node was ready, and \
-                 may have been waiting for that one. If so, call `sched_yield` in that loop",
-                    self.linux.describe()
-                ))
-            }
-            why => why,
-        }
-    }
-
-    fn emulate(&self, signal: i32) -> bool {
-        let mut registers = self.registers.get();
-        let mut lengths = (2..=instruction::LONGEST).rev();
-        let code = lengths.find_map(|len| self.read(registers.rip, len).ok());
-        let mut cycles = self.context.cycles.get();
-        let is_done = instruction::emulate(
-            signal,
-            &code.unwrap_or_default(),
-            &mut registers,
-            &mut cycles,
-        );
-        self.context.cycles.set(cycles);
-        self.registers.set(registers);
-        is_done
-    }
-
-    fn serve(&self) {
-        let Registers {
-            rcx, rip, orig_rax, ..
-        } = self.registers.get();
-        // `syscall` leaves the return address there, and `int 0x80` does not.
-        if rcx != rip {
-            self.end(End::Refused(
-                "system calls of 32 bits are not simulated".into(),
-            ))
-        }
-        let wants_switch = || with(|kernel| kernel.overdue() || kernel.offers_switch());
-        self.give_way_if(wants_switch());
-        let answer = seedbed_linux::serve_program(&self.caller());
-        let has_woken = match (orig_rax as i64, answer) {
-            (libc::SYS_futex | libc::SYS_clone | libc::SYS_fork, Ok(1..)) => wants_switch(),
-            _ => false,
-        };
-        // A fault that is aimed at this very moment strikes before the caller hears of it.
-        self.give_way_if(
-            has_woken || with(|kernel| kernel.urgent_task_ready()) || seedbed_kernel::is_halting(),
-        );
-    }
-
-    fn give_way_if(&self, should: bool) {
-        if should {
-            self.linux.waker().wake_by_ref();
-            self.exit.wait();
-        }
-    }
 }
 
 impl Guest for Thread {
@@ -296,6 +209,7 @@ impl Program for Thread {
         )));
         child.registers.set(registers);
         child.spawn(|_| {});
+        self.context.embedder.note_threads(self.linux.node());
     }
 
     fn execute(&self, launch: &Launch) -> Answer<Vec<u8>> {

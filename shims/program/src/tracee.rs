@@ -37,6 +37,16 @@ pub(crate) enum Stop {
     Signal(i32),
 }
 
+/// How far a tracee is to run, if no signal stops it first.
+#[derive(Clone, Copy)]
+pub(crate) enum Resume {
+    ToCall,
+    /// One instruction, which may be a call.
+    Step,
+    /// Through its calls, which Linux carries out.
+    Stub,
+}
+
 fn checked(result: c_long) -> io::Result<usize> {
     usize::try_from(result).map_err(|_| Error::last_os_error())
 }
@@ -112,12 +122,12 @@ impl Tracee {
         })
     }
 
-    /// Lets it run until it stops. With `calls_are_real` they do not stop it.
-    pub(crate) fn resume(&self, calls_are_real: bool) -> io::Result<Stop> {
-        let request = if calls_are_real {
-            libc::PTRACE_CONT
-        } else {
-            libc::PTRACE_SYSEMU
+    /// Lets it run until it stops.
+    pub(crate) fn resume(&self, how: Resume) -> io::Result<Stop> {
+        let request = match how {
+            Resume::ToCall => libc::PTRACE_SYSEMU,
+            Resume::Step => libc::PTRACE_SYSEMU_SINGLESTEP,
+            Resume::Stub => libc::PTRACE_CONT,
         };
         // SAFETY: it takes no pointer.
         unsafe { self.request(request, 0, 0)? };
@@ -142,7 +152,7 @@ impl Tracee {
     pub(crate) fn run_stub(&self, registers: Registers) -> io::Result<Registers> {
         self.set_registers(registers)?;
         loop {
-            match self.resume(true)? {
+            match self.resume(Resume::Stub)? {
                 Stop::Fault {
                     signal: libc::SIGTRAP,
                     ..

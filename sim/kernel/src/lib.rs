@@ -46,7 +46,7 @@ pub use latency::Latency;
 pub use moment::{Moment, MomentObserver};
 pub use net::{
     Address, Family, Links, LookupError, NetFault, NodeSet, Readiness, Received, RecvMode,
-    SocketId, SocketOptions, SocketType, StreamInfo, TcpState,
+    SocketId, SocketOptions, SocketType, StreamInfo, StreamName, TcpState,
 };
 pub use node::{NodeId, NodeState, Process, ProcessId};
 pub use run::{

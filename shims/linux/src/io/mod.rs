@@ -2,4 +2,5 @@
 
 pub(crate) mod file;
 pub(crate) mod ready;
+pub(crate) mod rights;
 pub(crate) mod socket;

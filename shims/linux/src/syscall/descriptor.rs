@@ -94,6 +94,7 @@ pub(super) fn fcntl(call: &Call) -> Answer {
             libc::F_GETLK..=libc::F_SETLKW | libc::F_OFD_GETLK..=libc::F_OFD_SETLKW,
             Object::File(file),
         ) => lock::record(call, file),
+        (libc::F_SETOWN, _) if call.program.is_some() => Ok(0),
         // A program may try this on `/dev/null`, to learn whether its kernel has such locks.
         (libc::F_GETLK | libc::F_OFD_GETLK, _) => call.ptr(2).write(libc::F_UNLCK as i16).map(|()| 0),
         (command, _) => call.refuse(&format!("for command {command} on this kind of descriptor")),
@@ -126,6 +127,10 @@ pub(super) fn ioctl(call: &Call) -> Answer {
         (request @ (libc::FIOCLEX | libc::FIONCLEX), _) => (call.process().descriptors)
             .close_on_exec(call.int(0), Some(request == libc::FIOCLEX))
             .map(drop),
+        (libc::FIOASYNC, _) if call.program.is_some() => {
+            call.note_lack("`SIGIO`");
+            Ok(())
+        }
         (libc::FIONREAD, Object::Socket(socket)) => {
             tell(with(|kernel| kernel.bytes_to_read(socket.id))?)
         }

@@ -1,6 +1,7 @@
 //! Sending and receiving, with addresses and control messages.
 
 use std::net::IpAddr;
+use std::rc::Rc;
 use std::time::Duration;
 
 use seedbed_kernel::{Address, Errno, Received, SocketType, with};
@@ -11,7 +12,7 @@ use crate::call::{Call, after};
 use crate::descriptor::open::Open;
 use crate::descriptor::socket::Socket;
 use crate::guest::{Answer, Buffers, Ptr};
-use crate::io::socket;
+use crate::io::{rights, socket};
 
 /// A control message's length, level and type. Its data follows, padded to a word.
 const CONTROL_HEADER: usize = 16;
@@ -149,7 +150,7 @@ fn send_message(call: &Call, open: &Open, header: Ptr<'_, Message>, flags: i32) 
         .then(|| address::read(call, message.name, message.name_len))
         .transpose()?;
     let (data, flags) = (pieces(call, &message)?, vet(call, open, flags)?);
-    let tos = type_of_service(
+    let (tos, passed) = read_controls(
         call,
         &call.follow(message.control).bytes(message.control_len)?,
     )?;
@@ -163,13 +164,19 @@ fn send_message(call: &Call, open: &Open, header: Ptr<'_, Message>, flags: i32) 
         .map(|()| tos)
     };
     let usual = tos.map(set_tos).transpose()?;
-    let sent = socket::send_pieces(call, open, &data, to.as_ref(), flags);
+    let send = || socket::send_pieces(call, open, &data, to.as_ref(), flags);
+    let sent = match socket.kind {
+        _ if passed.is_empty() => send(),
+        SocketType::Stream => rights::send(call, socket, passed, send),
+        SocketType::Datagram => call.refuse("for passing descriptors in a datagram"),
+    };
     usual.map(set_tos).transpose().and(sent)
 }
 
-/// The only control message that changes what is sent, as a node has one address of each family.
-fn type_of_service(call: &Call, mut control: &[u8]) -> Answer<Option<u8>> {
-    let mut tos = None;
+/// The type of service and the descriptors to pass. No other control message changes what is sent,
+/// as a node has one address of each family.
+fn read_controls(call: &Call, mut control: &[u8]) -> Answer<(Option<u8>, Vec<Rc<Open>>)> {
+    let (mut tos, mut passed) = (None, Vec::new());
     while let Some(header) = control.first_chunk::<CONTROL_HEADER>() {
         let (words, _) = header.as_chunks();
         let [len, _, level, kind] = [0, 1, 2, 3].map(|place| i32::from_ne_bytes(words[place]));
@@ -180,6 +187,11 @@ fn type_of_service(call: &Call, mut control: &[u8]) -> Answer<Option<u8>> {
             (libc::IPPROTO_IP, libc::IP_TOS) | (libc::IPPROTO_IPV6, libc::IPV6_TCLASS) => {
                 tos = data.first().copied()
             }
+            (libc::SOL_SOCKET, libc::SCM_RIGHTS) => {
+                for fd in data.as_chunks().0 {
+                    passed.push(call.open(i32::from_ne_bytes(*fd))?);
+                }
+            }
             (libc::IPPROTO_IP, libc::IP_PKTINFO | libc::IP_TTL)
             | (libc::IPPROTO_IPV6, libc::IPV6_PKTINFO | libc::IPV6_HOPLIMIT) => {}
             _ => call.refuse(&format!("with control message {kind} of level {level}")),
@@ -188,7 +200,7 @@ fn type_of_service(call: &Call, mut control: &[u8]) -> Answer<Option<u8>> {
             .get((len as usize).next_multiple_of(8)..)
             .unwrap_or_default();
     }
-    Ok(tos)
+    Ok((tos, passed))
 }
 
 /// The control messages that the socket has asked for: level, type and data.
@@ -234,9 +246,27 @@ fn controls(socket: &Socket, got: &Received) -> Vec<(i32, i32, Vec<u8>)> {
         .collect()
 }
 
+fn first_byte(pieces: &[IoVec]) -> Option<IoVec> {
+    let first = pieces.iter().find(|piece| piece.len > 0)?;
+    Some(IoVec { len: 1, ..*first })
+}
+
 fn receive_message(call: &Call, open: &Open, header: Ptr<'_, Message>, flags: i32) -> Answer {
     let mut message = header.read()?;
-    let (len, got) = receive(call, open, &mut pieces(call, &message)?, flags)?;
+    let (mut pieces, socket) = (pieces(call, &message)?, open.socket()?);
+    // A read ends with the bytes that descriptors came with, so it is sized only once some are here.
+    if call.program.is_some() && socket.kind == SocketType::Stream && flags & libc::MSG_ERRQUEUE == 0 {
+        let probe = libc::MSG_PEEK | flags & libc::MSG_DONTWAIT;
+        receive(call, open, &mut Vec::from_iter(first_byte(&pieces)), probe)?;
+    }
+    if let Some(bytes) = rights::next(call, socket) {
+        let mut left = bytes.end as usize;
+        for piece in &mut pieces {
+            piece.len = piece.len.min(left);
+            left -= piece.len;
+        }
+    }
+    let (len, got) = receive(call, open, &mut pieces, flags)?;
     if let Some(name) = call.follow(message.name).given() {
         message.name_len = address::copy(got.from.as_ref(), name, message.name_len)?;
     }
@@ -247,10 +277,22 @@ fn receive_message(call: &Call, open: &Open, header: Ptr<'_, Message>, flags: i3
     };
     let mut used = 0;
     message.flags |= flags & libc::MSG_ERRQUEUE;
-    let controls = match flags & libc::MSG_ERRQUEUE {
-        0 => controls(open.socket()?, &got),
+    let mut controls = match flags & libc::MSG_ERRQUEUE {
+        0 => controls(socket, &got),
         _ => refusal(&got),
     };
+    let (passed, mut numbers) = (rights::take(call, socket), Vec::new());
+    for open in passed {
+        let has_room = CONTROL_HEADER + numbers.len() + size_of::<i32>() <= message.control_len;
+        let close_on_exec = flags & libc::MSG_CMSG_CLOEXEC != 0;
+        match has_room.then(|| call.process().descriptors.insert(open, 0, close_on_exec)) {
+            Some(Ok(fd)) => numbers.extend((fd as i32).to_ne_bytes()),
+            _ => message.flags |= libc::MSG_CTRUNC,
+        }
+    }
+    if !numbers.is_empty() {
+        controls.push((libc::SOL_SOCKET, libc::SCM_RIGHTS, numbers));
+    }
     for (level, kind, data) in controls {
         let bytes = [
             &(CONTROL_HEADER + data.len()).to_ne_bytes()[..],

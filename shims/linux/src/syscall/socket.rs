@@ -55,7 +55,7 @@ fn family_and_kind(call: &Call) -> (Family, SocketType) {
         (libc::SOCK_SEQPACKET, 0)
             if call.number == libc::SYS_socketpair && call.program.is_some() =>
         {
-            let _noted = call.lack("the bounds of messages on `SOCK_SEQPACKET`", 0);
+            call.note_lack("the bounds of messages on `SOCK_SEQPACKET`");
             (family, SocketType::Stream)
         }
         (kind, protocol) => {

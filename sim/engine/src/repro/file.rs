@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::programs::Programs;
 use crate::executor::{Error, Result};
 use crate::plan::{Aim, Plan};
 
 const FORMAT: &str = "seedbed-repro";
-/// Version 2 adds switches to a plan, `liveness` to a phase and `aim` to a fault. A plan with none
-/// of them is saved as 1.
+/// Version 2 adds switches to a plan, `liveness` to a phase, `aim` to a fault, and `programs`. A
+/// repro with none of them is saved as 1.
 const VERSION: u32 = 2;
 const MAX_BYTES: u64 = 64 << 20;
 /// File systems allow 255 bytes.
@@ -32,6 +33,9 @@ pub struct Repro {
     pub violation: String,
     /// The hash of the executable. Exact replay holds for that one.
     pub build: Option<String>,
+    /// The same for the files that its programs ran or read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub programs: Programs,
     /// `None` for a run that could not be followed to its end.
     pub trace: Option<String>,
     pub plan: Plan,
@@ -83,7 +87,8 @@ impl Repro {
         let is_new = self.plan.phases.iter().any(|one| one.liveness.is_some())
             || self.plan.faults().any(|timed| timed.fault.aim.is_some())
             || !self.plan.switches.is_empty()
-            || self.plan.draws_switches;
+            || self.plan.draws_switches
+            || !self.programs.is_empty();
         let header = Header {
             format: FORMAT.into(),
             version: if is_new { VERSION } else { 1 },

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::file::{Needs, Rate, Repro};
+use super::programs;
 use crate::executor::Result;
 use crate::failure::Blame;
 use crate::result::RunResult;
@@ -27,6 +28,7 @@ pub fn draft(runner: &Runner, name: &str, run: &RunResult) -> Option<Repro> {
         claim: runner.claim.name.clone(),
         violation: name.into(),
         build: runner.executor.build(),
+        programs: programs::record(&run.files_read),
         trace: (run.trace.filter(|_| is_whole)).map(|trace| format!("{trace:016x}")),
         plan: run.drawn.clone(),
         hits: run.hits.clone(),

@@ -2,6 +2,7 @@
 
 mod file;
 mod make;
+mod programs;
 mod replay;
 
 pub use file::{Needs, Rate, Repro, saved_in};

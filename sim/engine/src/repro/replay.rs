@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::file::{Rate, Repro};
+use super::programs;
 use crate::claim::{Bounds, DEFAULT_CASES};
 use crate::doubt::{Doubt, doubts};
 use crate::evidence::Evidence;
@@ -32,6 +33,8 @@ pub struct Replayed {
     pub path: PathBuf,
     pub violation: String,
     pub fidelity: Fidelity,
+    /// The paths of the files that its programs ran or read, and that are no longer the same.
+    pub changed_programs: Vec<String>,
     /// Of the plan's own run.
     pub trace: Option<u64>,
     pub rate: Option<Rate>,
@@ -75,10 +78,13 @@ pub fn replay(trials: &mut Trials, path: &Path, repro: &Repro) -> Result<Replaye
     let (claim, plan) = (trials.runner.claim, &repro.plan);
     let mut misses = try_variations(trials, plan, 0..1, |_| claim.job(plan.clone()))?;
     let trace = trials.tally.traces.first().copied();
+    let changed_programs = programs::changed(&repro.programs);
+    let build = (trials.runner.executor.build()).filter(|_| changed_programs.is_empty());
     let mut replayed = Replayed {
         path: path.into(),
         violation: repro.violation.clone(),
-        fidelity: fidelity(repro, trials.runner.executor.build(), trace),
+        fidelity: fidelity(repro, build, trace),
+        changed_programs,
         trace,
         rate: repro.rate,
         searched_bounds: false,

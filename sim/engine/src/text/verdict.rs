@@ -130,6 +130,11 @@ fn gone(replayed: &Replayed, runs: u64) -> String {
 
 fn how_replayed(replayed: &Replayed) -> String {
     let file = replayed.path.display();
+    let build = match &replayed.changed_programs[..] {
+        [] => "another build".into(),
+        [only] => format!("another build ({only} has changed)"),
+        [first, rest @ ..] => format!("another build ({first} and {} more have changed)", rest.len()),
+    };
     match &replayed.fidelity {
         _ if replayed.searched_bounds => {
             format!("the case in {file} did not fail, so its bounds were searched again")
@@ -140,10 +145,10 @@ fn how_replayed(replayed: &Replayed) -> String {
             "{file} was edited, or the run is not deterministic: it records trace {recorded}"
         ),
         Fidelity::ExactOnAnotherBuild => {
-            format!("{file} is from another build, and still replays exactly")
+            format!("{file} is from {build}, and still replays exactly")
         }
         Fidelity::AnotherBuild => {
-            format!("{file} is from another build, so its steps ran at and around their old places")
+            format!("{file} is from {build}, so its steps ran at and around their old places")
         }
     }
 }

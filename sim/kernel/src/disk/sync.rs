@@ -146,11 +146,15 @@ impl Kernel {
         }
         if disk.settings.sync_keeps_name {
             // The directories that lead to it, too, or the name would lead nowhere.
-            let holds_it =
-                |above: &Rc<Inode>| above.tree().iter().any(|below| Rc::ptr_eq(below, inode));
-            let path = disk.root.tree().into_iter().filter(holds_it);
+            let holds_it = |above: &Rc<Inode>| {
+                let entries = above.directory();
+                entries.is_ok_and(|it| it.cached.values().any(|below| Rc::ptr_eq(below, inode)))
+            };
+            let parents = disk.root.tree().into_iter().filter(holds_it);
+            let path = parents.flat_map(|parent| parent.ancestry());
+            let path = Vec::from_iter(path.chain((inode.names.get() > 0).then(|| inode.clone())));
             disk.journal
-                .make_durable(*journal_mark, path.map(|step| Subject::Inode(step.number)));
+                .make_durable(*journal_mark, path.iter().map(|step| Subject::Inode(step.number)));
         }
         self.record(
             *node,

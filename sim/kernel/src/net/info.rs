@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::SocketId;
-use super::connection::Phase;
+use super::connection::{EndId, Phase};
 use super::socket::Role;
 use crate::{Errno, Kernel};
 
@@ -49,7 +49,21 @@ pub struct StreamInfo {
     pub silence: Duration,
 }
 
+/// Names one way of a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StreamName(EndId);
+
 impl Kernel {
+    /// The way out of a connected socket and how much it has written, and the way in and how much
+    /// it has read.
+    pub fn stream_progress(&self, socket: SocketId) -> Option<[(StreamName, u64); 2]> {
+        let Role::Stream(id) = self.net.socket(socket).ok()?.role else {
+            return None;
+        };
+        let (out, incoming) = (&self.net.end(id).out, &self.net.end(id.peer()).out);
+        Some([(StreamName(id), out.written), (StreamName(id.peer()), incoming.read)])
+    }
+
     /// Describes a socket. One that is not a stream is [`TcpState::Close`].
     pub fn stream_info(&self, socket: SocketId) -> Result<StreamInfo, Errno> {
         let id = match self.net.socket(socket)?.role {

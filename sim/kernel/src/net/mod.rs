@@ -27,7 +27,7 @@ mod window;
 
 pub use address::{Address, Family};
 pub use fault::{Links, NetFault, NodeSet};
-pub use info::{StreamInfo, TcpState};
+pub use info::{StreamInfo, StreamName, TcpState};
 pub use names::LookupError;
 pub use options::SocketOptions;
 pub use readiness::Readiness;

@@ -1,7 +1,7 @@
 //! Unix sockets: their names, and how their streams differ from TCP's.
 //!
-//! Data and closes reach the peer at once, and no fault touches them. Credentials and descriptors
-//! cannot be passed.
+//! Data and closes reach the peer at once, and no fault touches them. A front that passes
+//! descriptors keeps them itself.
 
 use std::collections::BTreeMap;
 use std::net::Shutdown;
