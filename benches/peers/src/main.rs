@@ -1,6 +1,8 @@
 //! Runs the same work on each simulator in turn, and compares their rates for a second of CPU time.
 
 mod cost;
+#[path = "../../../sim/cli/src/init/hot.rs"]
+mod hot;
 mod simulator;
 #[expect(dead_code, reason = "the latency is for the simulators")]
 #[path = "../shared/work.rs"]

@@ -6,16 +6,8 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::cost::{self, Cost};
+use crate::hot::HOT;
 use crate::work::Work;
-
-/// The packages that `docs/speed.md` suggests optimizing in a debug build.
-const HOT: [&str; 5] = [
-    "seedbed-inprocess",
-    "seedbed-kernel",
-    "seedbed-linux",
-    "seedbed-runtime",
-    "xxhash-rust",
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Profile {

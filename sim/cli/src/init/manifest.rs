@@ -5,14 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-/// The packages that a run spends its time in.
-const HOT: [&str; 5] = [
-    "seedbed-inprocess",
-    "seedbed-kernel",
-    "seedbed-linux",
-    "seedbed-runtime",
-    "xxhash-rust",
-];
+use super::hot::HOT;
 
 pub struct Manifest {
     pub path: PathBuf,

@@ -1,5 +1,6 @@
 //! `cargo seedbed init`: gives a package the dependency, the profile lines and a first claim.
 
+mod hot;
 mod manifest;
 
 use std::io::Write;

@@ -1,0 +1,9 @@
+//! The packages that a run spends its time in. `benches/peers` measures what optimizing them gains.
+
+pub const HOT: [&str; 5] = [
+    "seedbed-inprocess",
+    "seedbed-kernel",
+    "seedbed-linux",
+    "seedbed-runtime",
+    "xxhash-rust",
+];
