@@ -20,7 +20,15 @@ pub struct Trials<'a> {
     /// Asked after each run.
     is_enough: Box<dyn FnMut(&Tally) -> bool + 'a>,
     is_stopped: bool,
-    repeats_next: bool,
+    repeats: Repeats,
+}
+
+/// Which runs are made twice, to check that they are deterministic.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Repeats {
+    None,
+    Sample,
+    SampleAndNext,
 }
 
 impl<'a> Trials<'a> {
@@ -31,14 +39,14 @@ impl<'a> Trials<'a> {
             tally: Tally::default(),
             is_enough: Box::new(is_enough),
             is_stopped: false,
-            repeats_next: true,
+            repeats: Repeats::SampleAndNext,
         }
     }
 
     /// For a part of a larger search, whose first run is another part's.
     pub fn continued(self) -> Self {
         Self {
-            repeats_next: false,
+            repeats: Repeats::Sample,
             ..self
         }
     }
@@ -49,15 +57,8 @@ impl<'a> Trials<'a> {
 
     /// Runs one seed once, as whoever asks for it may be timing or debugging it.
     pub fn seed_alone(&mut self, seed: u64) -> Result {
-        let claim = self.runner.claim;
-        let run = self.runner.run(&Job {
-            log_filter: self.runner.log_filter.map(Into::into),
-            ..claim.job(claim.seeded(seed))
-        })?;
-        (self.runner.listener)(Progress::Ran(&run))?;
-        let expected = claim.expected.as_deref();
-        self.tally.record(Start::Seed(seed), &run, None, expected);
-        Ok(())
+        self.repeats = Repeats::None;
+        self.seeds(std::iter::once(seed))
     }
 
     pub fn seeds(&mut self, seeds: impl Iterator<Item = u64> + Send) -> Result {
@@ -83,8 +84,12 @@ impl<'a> Trials<'a> {
         if self.is_stopped {
             return Ok(());
         }
-        let (runner, repeats_first) = (self.runner, std::mem::take(&mut self.repeats_next));
-        let work = |(place, (start, job))| sample(&runner, start, job, repeats_first && place == 0);
+        let (runner, first) = (self.runner, self.repeats);
+        let later = first.min(Repeats::Sample);
+        self.repeats = later;
+        let work = |(place, (start, job))| {
+            sample(&runner, start, job, if place == 0 { first } else { later })
+        };
         runner.each(jobs.enumerate(), work, |(start, run, difference)| {
             (runner.listener)(Progress::Ran(&run))?;
             let expected = runner.claim.expected.as_deref();
@@ -104,7 +109,7 @@ fn sample(
     runner: &Runner,
     start: Start,
     job: Job,
-    must_repeat: bool,
+    repeats: Repeats,
 ) -> Result<(Start, RunResult, Option<Difference>)> {
     let job = Job {
         log_filter: runner.log_filter.map(Into::into),
@@ -120,7 +125,11 @@ fn sample(
         Start::Seed(number) | Start::Branch(number) | Start::Variation(number) => number,
         Start::Case(..) => run.trace.unwrap_or_default(),
     };
-    let is_due = must_repeat || number.is_multiple_of(REPEAT_ONE_IN);
+    let is_due = match repeats {
+        Repeats::None => false,
+        Repeats::Sample => number.is_multiple_of(REPEAT_ONE_IN),
+        Repeats::SampleAndNext => true,
+    };
     let is_lost_case = matches!(start, Start::Case(..)) && run.open_choices.is_none();
     let difference = match run.cause() {
         None if is_lost_case => Some(Difference::Choices(())),
