@@ -61,8 +61,6 @@ impl Sim {
         if machine.is_some_and(|machine| !machine.is_removed.replace(true)) {
             self.journal.note_step(format_args!("remove {node}"));
             self.nodes.power_off(node.id);
-            // The last workload's clients may well need it.
-            drop(self.activity.deferred.take());
         }
     }
 
