@@ -71,12 +71,20 @@ pub fn doubts(evidence: &Evidence) -> Vec<Doubt<'_>> {
     doubts
 }
 
-/// A kind of fault after which no operation of `kind` was ever acknowledged.
-pub fn fatal_fault<'a>(evidence: &'a Evidence, kind: &str) -> Option<&'a str> {
-    let faults = evidence.kinds.get(kind)?.after_faults.iter();
-    let fatal = faults.filter(|(_, (tried, ok))| *tried >= LEAST_TRIED_AFTER_FAULT && *ok == 0);
-    let best_tried = fatal.max_by_key(|(_, (tried, _))| *tried);
-    best_tried.map(|(fault, _)| &**fault)
+/// A kind of fault after which no operation of some kind was ever acknowledged.
+pub struct FatalFault<'a> {
+    pub kind: &'a str,
+    /// Whether it took five of them.
+    pub is_fifth: bool,
+}
+
+pub fn fatal_fault<'a>(evidence: &'a Evidence, kind: &str) -> Option<FatalFault<'a>> {
+    let outcomes = evidence.kinds.get(kind)?;
+    let fifths = outcomes.after_fifth_faults.iter().map(|it| (it, true));
+    let all = fifths.chain(outcomes.after_faults.iter().map(|it| (it, false)));
+    let fatal = all.filter(|((_, (tried, ok)), _)| *tried >= LEAST_TRIED_AFTER_FAULT && *ok == 0);
+    let ((kind, _), is_fifth) = fatal.max_by_key(|((_, (tried, _)), _)| *tried)?;
+    Some(FatalFault { kind, is_fifth })
 }
 
 /// A fault injected by hand may be mild and last throughout, so it does not stand in for

@@ -74,9 +74,27 @@ pub struct Outcomes {
     pub ok: u64,
     pub failed: u64,
     pub unknown: u64,
-    /// For the first and the fifth fault of each kind: how many were tried after it had healed,
-    /// while no other was in force, and how many of those were acknowledged.
+    /// For the first fault of each kind: how many were tried after it had healed, while no other
+    /// was in force, and how many of those were acknowledged.
     pub after_faults: BTreeMap<String, (u64, u64)>,
+    /// The same for the fifth, as the first few may come before there is anything to break.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub after_fifth_faults: BTreeMap<String, (u64, u64)>,
+}
+
+impl Outcomes {
+    /// Counts one that was tried after faults of this kind had healed so many `times`.
+    pub fn note_after(&mut self, fault: &str, times: u64, is_ok: bool) {
+        add_tries(&mut self.after_faults, fault, (1, is_ok.into()));
+        if times >= 5 {
+            add_tries(&mut self.after_fifth_faults, fault, (1, is_ok.into()));
+        }
+    }
+}
+
+fn add_tries(sums: &mut BTreeMap<String, (u64, u64)>, fault: &str, (tried, ok): (u64, u64)) {
+    let sum = entry(sums, fault);
+    *sum = (sum.0 + tried, sum.1 + ok);
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -131,9 +149,12 @@ impl Evidence {
             sum.ok += more.ok;
             sum.failed += more.failed;
             sum.unknown += more.unknown;
-            for (fault, (tried, ok)) in &more.after_faults {
-                let sum = entry(&mut sum.after_faults, fault);
-                *sum = (sum.0 + tried, sum.1 + ok);
+            for (sums, more) in [
+                (&mut sum.after_faults, &more.after_faults),
+                (&mut sum.after_fifth_faults, &more.after_fifth_faults),
+            ] {
+                more.iter()
+                    .for_each(|(fault, more)| add_tries(sums, fault, *more));
             }
         }
         while self.kinds.len() > MOST_KINDS {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use seedbed::net::TcpListener;
-use seedbed::time::sleep;
-use seedbed::{Error, Fault, Faults, Policy, Result, Sim, Status, task};
+use seedbed::time::{sleep, timeout};
+use seedbed::{Error, Fault, Faults, Node, Policy, Result, Sim, Status, task};
 
 use crate::dead::checked;
 use crate::hollow::anything_goes;
@@ -128,4 +128,75 @@ fn a_server_that_the_claim_removes_need_not_serve() {
         Ok(())
     });
     assert_is(verdict, Status::Passed, &[]);
+}
+
+#[test]
+fn a_dead_server_beside_a_node_that_the_claim_removes() {
+    async fn removing(sim: &Sim, conduct: Conduct, is_member: bool) -> Result {
+        let cluster = service::running(sim.cluster("server", 3), conduct, |_, _| false);
+        let (nodes, spare) = (cluster.start().await?.nodes(), sim.node("spare"));
+        let (spare, delay) = (spare.task(idle).start().await?, Duration::from_millis(5));
+        sim.inject(Fault::latency(nodes[0], delay..=delay)).await?;
+        let gone = if is_member { nodes[2] } else { spare };
+        let workload = service::workload(sim).clients(3, move |it| nodes[it as usize % 3]);
+        let call = async |node: &mut Node, op| service::ask(node.name(), op).await;
+        workload.run(call).await?.check(anything_goes())?;
+        sim.remove(gone);
+        Ok(())
+    }
+    const WORN: Conduct = |seen| when(seen.earlier_requests > 10, Reply::Silence);
+    assert_stalls(verdict!(|sim| removing(&sim, WORN, false).await), &[]);
+    assert_stalls(verdict!(|sim| removing(&sim, WORN, true).await), &[]);
+    for twin in [
+        verdict!(|sim| removing(&sim, SOUND, false).await),
+        verdict!(|sim| removing(&sim, SOUND, true).await),
+    ] {
+        assert_is(twin, Status::Passed, &[]);
+    }
+}
+
+/// Restarts `node`, and ends with `other` held down.
+async fn leaving_down(sim: &Sim, node: Node, other: Node) -> Result {
+    sleep(SECOND).await;
+    sim.inject(Fault::kill(other)).await?;
+    sim.inject(Fault::kill(node)).await?.heal().await;
+    Ok(())
+}
+
+#[test]
+fn a_crash_loop_beside_a_node_that_is_left_down() {
+    async fn crashes(sim: &Sim, cannot_start: fn(Node, u32) -> bool) -> Result {
+        let node = service::running(sim.node("server"), SOUND, cannot_start);
+        let other = service::running(sim.node("other"), SOUND, |_, restarts| restarts > 0);
+        leaving_down(sim, node.start().await?, other.start().await?).await
+    }
+    let for_good = verdict!(|sim| crashes(&sim, |_, restarts| restarts > 0).await);
+    assert_stalls(for_good, &["server did not stay up"]);
+    let twin = verdict!(|sim| crashes(&sim, |_, restarts| restarts == 1).await);
+    assert_is(twin, Status::Passed, &[]);
+}
+
+#[test]
+fn a_node_that_never_gets_ready_again_beside_one_that_is_left_down() {
+    async fn needs_the_server(sim: &Sim, moves_its_port: bool) -> Result {
+        let server = service::start(sim, SOUND).await?;
+        let listen = async move |node| -> Result {
+            let port = 1 + service::restarts().await? as u16 * u16::from(moves_its_port);
+            while !matches!(
+                timeout(SECOND, service::ask("server", Op::Read)).await,
+                Ok(Ok(_))
+            ) {
+                sleep(SECOND).await;
+            }
+            let _listener = TcpListener::bind(("0.0.0.0", port)).await?;
+            idle(node).await;
+            Ok(())
+        };
+        let front = sim.node("front").task(listen).ready_on_port(1);
+        leaving_down(sim, front.start().await?, server).await
+    }
+    let never = verdict!(|sim| needs_the_server(&sim, true).await);
+    assert_is(never, Status::Failed, &["front was not ready"]);
+    let twin = verdict!(|sim| needs_the_server(&sim, false).await);
+    assert_is(twin, Status::Passed, &[]);
 }

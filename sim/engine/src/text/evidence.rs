@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::phrase::{count, listed};
-use crate::doubt::{Doubt, fatal_fault};
+use crate::doubt::{Doubt, FatalFault, fatal_fault};
 use crate::evidence::Evidence;
 
 const UNREACHED_SHOWN: usize = 8;
@@ -114,7 +114,10 @@ pub fn doubt(doubt: Doubt<'_>, evidence: &Evidence) -> String {
         Doubt::NeverAcknowledged(kind) => {
             let is_dead = evidence.kinds.get(kind).is_none_or(|all| all.ok == 0);
             let when = match fatal_fault(evidence, kind).filter(|_| !is_dead) {
-                Some(fault) => format!("acknowledged once a {fault} fault had come and gone"),
+                Some(FatalFault { kind, is_fifth }) => {
+                    let nth = if is_fifth { "fifth " } else { "" };
+                    format!("acknowledged once a {nth}{kind} fault had come and gone")
+                }
                 None => "ever acknowledged".into(),
             };
             let kind = format!("{kind} operation");

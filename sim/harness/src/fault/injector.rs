@@ -30,6 +30,14 @@ pub(crate) struct Injector {
     damaged: RefCell<BTreeSet<NodeId>>,
 }
 
+/// What the faults so far come to.
+pub(crate) struct Standing {
+    /// When the last that struck was over, or 0. `None` while one is in force.
+    pub(crate) healed_at: Option<Duration>,
+    /// The sorts that have been in force, from a given time on.
+    pub(crate) met: FaultCounts,
+}
+
 impl Injector {
     pub(crate) fn new(nodes: &Rc<Nodes>, job: &Job) -> Self {
         Self {
@@ -76,14 +84,22 @@ impl Injector {
         active.map(|one| one.fault.to_string()).collect()
     }
 
-    /// The sorts of fault that have been in force, from `since` on.
-    pub(crate) fn met_since(&self, since: Duration) -> FaultCounts {
-        let all = self.injections.borrow();
-        let mut met = all.iter().filter(|one| one.was_met_since(since));
-        FaultCounts {
-            generated: met.clone().any(|one| one.is_generated).into(),
-            by_hand: met.any(|one| !one.is_generated).into(),
+    pub(crate) fn standing(&self, since: Duration) -> Standing {
+        let (mut healed_at, mut met) = (Some(Duration::ZERO), FaultCounts::default());
+        for one in self.injections.borrow().iter() {
+            if one.struck_at.get().is_some() {
+                healed_at = (healed_at.zip(one.over_at.get())).map(|(last, over)| last.max(over));
+            }
+            if one.was_met_since(since) {
+                met.generated |= u64::from(one.is_generated);
+                met.by_hand |= u64::from(!one.is_generated);
+            }
         }
+        Standing { healed_at, met }
+    }
+
+    pub(crate) fn met_since(&self, since: Duration) -> FaultCounts {
+        self.standing(since).met
     }
 
     /// When the first fault struck, from `since` on.
@@ -107,22 +123,27 @@ impl Injector {
             .any(|one| one.fault.kind.takes_down() && one.nodes.borrow().contains(&node))
     }
 
-    pub(crate) fn holds_a_node_down(&self) -> bool {
+    /// Heals every fault but those that keep a node down, and gives the nodes that they do.
+    pub(crate) async fn heal_all_but_outages(&self) -> Vec<NodeId> {
+        let is_outage = |one: &Rc<Injection>| one.is_active() && one.fault.kind.takes_down();
+        let (outages, others): (Vec<_>, Vec<_>) = self.all().into_iter().partition(is_outage);
+        self.heal(&others).await;
+        Vec::from_iter(outages.iter().flat_map(|one| one.nodes.borrow().clone()))
+    }
+
+    /// When the last fault to be over was, whether or not others are in force.
+    pub(crate) fn last_healing(&self) -> Duration {
         let all = self.injections.borrow();
-        (all.iter()).any(|one| one.is_active() && one.fault.kind.takes_down())
+        let struck = all.iter().filter(|one| one.struck_at.get().is_some());
+        (struck.filter_map(|one| one.over_at.get()).max()).unwrap_or_default()
     }
 
     pub(crate) fn has_damaged(&self, node: NodeId) -> bool {
         self.damaged.borrow().contains(&node)
     }
 
-    /// When the last fault that struck was over, or 0. `None` while one is in force.
     pub(crate) fn healed_at(&self) -> Option<Duration> {
-        let all = self.injections.borrow();
-        let mut struck = all.iter().filter(|one| one.struck_at.get().is_some());
-        struck.try_fold(Duration::ZERO, |last, one| {
-            Some(last.max(one.over_at.get()?))
-        })
+        self.standing(Duration::ZERO).healed_at
     }
 
     pub(crate) fn healed_kinds(&self) -> Ref<'_, BTreeMap<String, u64>> {

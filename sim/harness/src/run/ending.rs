@@ -1,13 +1,15 @@
 //! What a run still has to show once its claim has returned.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use seedbed_engine::failure::{Cause, Stall, Unserved};
-use seedbed_kernel::with;
+use seedbed_kernel::{NodeId, with};
 use seedbed_runtime::time::sleep;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::now;
+use crate::node::machine::Machine;
 use crate::node::spec::Policy;
 use crate::node::wait_until_ready;
 use crate::sim::handle::Sim;
@@ -37,16 +39,31 @@ pub(super) async fn check_liveness(sim: &Sim) -> Result {
     if let Some(check) = deferred {
         check.await?;
     }
-    // The claim may have left a node down because it can no longer start.
-    if sim.injector.strikes() == 0 || sim.injector.holds_a_node_down() {
+    if sim.injector.strikes() == 0 {
         return Ok(());
     }
-    sim.heal_all().await;
-    no_crash_loop(sim).await?;
+    // The claim may have left a node down because it can no longer start.
+    let down = sim.injector.heal_all_but_outages().await;
+    if !down.is_empty() {
+        let dropped_errors = sim.journal.evidence().dropped_errors.clone();
+        if come_back(sim, &down).await.is_ok() {
+            return Ok(());
+        }
+        // The others may only be waiting for it.
+        sim.journal.evidence().dropped_errors = dropped_errors;
+        sim.heal_all().await;
+    }
+    come_back(sim, &down).await
+}
+
+async fn come_back(sim: &Sim, excused: &[NodeId]) -> Result {
     let mut machines = sim.nodes.all();
+    machines
+        .retain(|one| !excused.contains(&one.node.id) && !sim.injector.has_damaged(one.node.id));
+    no_crash_loop(sim, machines.clone()).await?;
     machines.retain(|one| {
         let has_restarted = sim.injector.has_taken_down(one.node.id) && !one.has_stopped();
-        one.spec.ready.is_some() && has_restarted && !sim.injector.has_damaged(one.node.id)
+        one.spec.ready.is_some() && has_restarted
     });
     if machines.is_empty() {
         return Ok(());
@@ -54,18 +71,17 @@ pub(super) async fn check_liveness(sim: &Sim) -> Result {
     wait_until_ready(&sim.nodes, machines.iter().map(|one| one.node)).await
 }
 
-async fn no_crash_loop(sim: &Sim) -> Result {
+async fn no_crash_loop(sim: &Sim, mut machines: Vec<Rc<Machine>>) -> Result {
     let (_calm, start) = (sim.probes.buggify.calm(), now());
-    let mut machines = sim.nodes.all();
     machines.retain(|one| {
         let restarts = [one.spec.on_error, one.spec.on_panic].contains(&Policy::Restart);
-        restarts && !one.has_stopped() && !sim.injector.has_damaged(one.node.id)
+        restarts && !one.has_stopped()
     });
     let Some(last_start) = machines.iter().map(|one| one.started_at.get()).max() else {
         return Ok(());
     };
     sleep((last_start + STEADY).saturating_sub(start)).await;
-    let healed_at = sim.injector.healed_at().unwrap_or_default();
+    let healed_at = sim.injector.last_healing();
     loop {
         let since = now().saturating_sub(STEADY_AFTER_A_CRASH).max(healed_at);
         let mut crashing = machines.iter().filter(|one| !one.has_stopped());
@@ -84,7 +100,7 @@ async fn no_crash_loop(sim: &Sim) -> Result {
                 waits: Vec::new(),
                 is_deadlock: false,
             };
-            return Err(sim.journal.fatal(Cause::NoProgress(stall.into())));
+            return Err(Error::new(Cause::NoProgress(stall.into())));
         }
         sleep(STEADY).await;
     }

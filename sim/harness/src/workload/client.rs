@@ -15,6 +15,7 @@ use seedbed_runtime::time::{Instant, sleep, timeout};
 
 use super::outcome::{self, IntoOutcome};
 use crate::error::Error;
+use crate::fault::injector::Standing;
 use crate::host;
 use crate::kernel::now;
 use crate::sim::handle::Sim;
@@ -157,26 +158,17 @@ where
 
     fn add_evidence(&self, request: &Request<Op>, outcome: &Outcome<O::Ret>, attempt: Attempt) {
         let (injector, kind) = (&self.sim.injector, &*request.kind);
-        let is_after_faults = injector.healed_at().is_some_and(|at| at <= attempt.invoked);
-        let is_after_faults = is_after_faults && self.sim.must_recover();
+        let Standing { healed_at, met } = injector.standing(self.began);
+        let is_after_faults =
+            healed_at.is_some_and(|at| at <= attempt.invoked) && self.sim.must_recover();
         let evidence = &mut *self.sim.journal.evidence();
         outcome::note(evidence, kind, outcome);
         if attempt.is_ok && !request.is_fresh {
-            evidence
-                .acknowledged_under
-                .add(injector.met_since(self.began));
+            evidence.acknowledged_under.add(met);
         }
-        let after_faults = &mut entry(&mut evidence.kinds, kind).after_faults;
-        let mut count = |after: &str| {
-            let (tried, ok) = entry(after_faults, after);
-            (*tried, *ok) = (*tried + 1, *ok + u64::from(attempt.is_ok));
-        };
+        let outcomes = entry(&mut evidence.kinds, kind);
         for (fault, times) in injector.healed_kinds().iter().filter(|_| is_after_faults) {
-            count(fault);
-            // The first few may come before there is anything to break.
-            if *times >= 5 {
-                count(&format!("fifth {fault}"));
-            }
+            outcomes.note_after(fault, *times, attempt.is_ok);
         }
     }
 

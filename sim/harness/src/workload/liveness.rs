@@ -15,6 +15,7 @@ use seedbed_engine::dice::Dice;
 use seedbed_engine::doubt::Doubt;
 use seedbed_engine::failure::{Cause, Stall, Unserved};
 use seedbed_engine::timeline::TEST_NODE;
+use seedbed_kernel::{Moment, with};
 use seedbed_runtime::time::{sleep, timeout};
 
 use super::client::{Attempt, Client, Clients, RETRY_PAUSE, Request};
@@ -23,6 +24,7 @@ use crate::error::Result;
 use crate::fault::enabled::Enabled;
 use crate::fault::quorum::break_a_minority;
 use crate::kernel::now;
+use crate::node::machine::Machine;
 use crate::waits;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -172,6 +174,17 @@ where
         };
         Err(sim.journal.fatal(Cause::NoProgress(stall.into())))
     }
+}
+
+/// Whether the claim has removed what its clients may need: one of `members` that was ever sent
+/// something, and with it half of those that run its program.
+pub(super) fn has_lost_a_service(members: &[Rc<Machine>]) -> bool {
+    let was_asked = |one: &Machine| with(|kernel| kernel.moments(one.node.id, Moment::Receive)) > 0;
+    let mut lost = (members.iter()).filter(|one| one.is_removed.get() && was_asked(one));
+    lost.any(|one| {
+        let alike = (members.iter()).filter(|other| Rc::ptr_eq(&other.spec, &one.spec));
+        2 * alike.clone().filter(|it| it.is_removed.get()).count() >= alike.count()
+    })
 }
 
 /// Has the client with this `number` send fresh operations for as long as they are needed.

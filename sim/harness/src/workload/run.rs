@@ -18,7 +18,7 @@ use super::client::{Client, Clients, Planned, Request};
 use super::generate;
 use super::history::History;
 use super::kind::kind_of;
-use super::liveness::Liveness;
+use super::liveness::{Liveness, has_lost_a_service};
 use super::options::Workload;
 use super::outcome::IntoOutcome;
 use crate::error::Result;
@@ -152,7 +152,12 @@ where
     }
     let kept = (0..KEPT_OPERATIONS).map(|_| draw());
     let (kept, own) = (kept.collect::<Result<Vec<_>>>()?, sim.clone());
+    let mut members = sim.nodes.all();
+    members.retain(|one| !one.is_removed.get());
     sim.activity.deferred.replace(Some(Box::pin(async move {
+        if has_lost_a_service(&members) {
+            return Ok(());
+        }
         let turn = Cell::new(0);
         let fresh = || {
             let operation = &kept[turn.replace(turn.get() + 1) % kept.len()];
