@@ -12,7 +12,7 @@ export CARGO_TARGET_DIR=$root/target/new-service
 # The claim must end with that status, and say those words.
 expect() {
     local status=0
-    cargo test --quiet --test seedbed >"$scratch/output" 2>&1 || status=$?
+    cargo test --quiet --test seedbed_claims >"$scratch/output" 2>&1 || status=$?
     if [[ $status != "$1" ]] || ! grep -- "$2" "$scratch/output" || grep 'not controlled' "$scratch/output"; then
         cat "$scratch/output"
         echo "new-service: expected status $1 and: $2"

@@ -77,7 +77,7 @@ fn every_line_of_a_manifest_stays_and_a_second_run_changes_nothing() {
 
 #[test]
 fn a_test_of_the_same_name_is_kept() {
-    for name in ["tests/seedbed.rs", "tests/seedbed/main.rs"] {
+    for name in ["tests/seedbed_claims.rs", "tests/seedbed_claims/main.rs"] {
         let project = Project::new(&[("Cargo.toml", PACKAGE), MAIN, (name, "// mine")]);
         assert!(
             project.init(&[], 0)["kept"]
@@ -86,7 +86,7 @@ fn a_test_of_the_same_name_is_kept() {
                 .ends_with(name)
         );
         assert_eq!(
-            project.read("tests/seedbed.rs") + &project.read("tests/seedbed/main.rs"),
+            project.read("tests/seedbed_claims.rs") + &project.read("tests/seedbed_claims/main.rs"),
             "// mine"
         );
     }

@@ -68,7 +68,8 @@ pub fn run(args: &Args, output: Output) -> Result<Status> {
     }
 
     let test = match package.targets.iter().filter(|it| it.is_bin()).count() {
-        1 => "seedbed".to_owned(),
+        // No thread is ever held in a crate that is called `seedbed`.
+        1 => "seedbed_claims".to_owned(),
         _ => format!("seedbed_{}", binary.name.replace('-', "_")),
     };
     let file = PathBuf::from(folder.join(format!("tests/{test}.rs")));
