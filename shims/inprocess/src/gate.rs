@@ -32,7 +32,9 @@ fn route(call: &RawCall) -> Answer {
     if GLOBALS.aside.get() || !has_kernel {
         return serve_aside(call);
     }
-    let (number, is_from_library) = (call.number(), call.is_from_library);
+    // Code that a library has called back runs under that library's locks.
+    let is_from_library = call.is_from_library || GLOBALS.is_unswitched.get();
+    let number = call.number();
     switch::note_call();
     let preemptible = if is_from_library || is_on_memory(number) {
         None

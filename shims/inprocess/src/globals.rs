@@ -15,6 +15,7 @@ macro_rules! unswapped {
 }
 pub(crate) use unswapped;
 
+#[repr(transparent)]
 pub(crate) struct Unswapped<T>(pub(crate) T);
 
 // SAFETY: they are written only in a worker and its children, which have one OS thread. Every other

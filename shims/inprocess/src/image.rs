@@ -200,8 +200,19 @@ impl Layout {
         self.statics.iter().any(|range| range.contains(&address))
     }
 
+    #[inline(always)]
     pub(crate) fn is_executable(&self, address: usize) -> bool {
-        self.code.contains(&address)
+        self.code.start <= address && address < self.code.end
+    }
+
+    /// Whether some of these statics differ from what a process starts with.
+    pub(crate) fn has_changed(&self, bytes: Range<usize>) -> bool {
+        let pieces = self.pieces.borrow();
+        pieces.changed.iter().chain(&pieces.unchanged).any(|piece| {
+            let within = |address: usize| address.saturating_sub(piece.address);
+            let part = within(bytes.start)..within(bytes.end);
+            part.start < piece.pristine.len() && piece.part(part).has_changed()
+        })
     }
 
     pub(crate) fn save(&self, image: &mut Image) {

@@ -16,6 +16,7 @@ compile_error!(
 
 mod aside;
 mod callers;
+mod captures;
 mod coroutine;
 mod crash;
 mod deadlock;
@@ -35,6 +36,7 @@ mod limits;
 mod lock_holders;
 mod memory;
 mod memory_file;
+mod own_file;
 mod probe_sites;
 mod process;
 mod program;
@@ -51,6 +53,7 @@ mod worker;
 
 pub use aside::{aside, on_host, use_side_heap};
 pub use callers::{Frame, callers, fatal_callers};
+pub use captures::vet_captures;
 pub use deadlock::{Deadlocked, awaited_locks, deadlocked};
 pub use fatal::{Fatal, Hooks};
 pub use gate::offer_switch;

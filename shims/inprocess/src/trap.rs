@@ -51,7 +51,7 @@ extern "C" fn trapped(_: c_int, _: &libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the program made this call, and would have trusted Linux with the same pointers.
     let mut call = unsafe { RawCall::new(register(libc::REG_RAX) as i64, args) };
     let resume_at = register(libc::REG_RIP);
-    call.is_from_library = !Layout::get().is_executable(resume_at);
+    call.is_from_library = !Layout::get().is_executable(origin(resume_at, register(libc::REG_RSP)));
     let call = &call;
     let answer = match call.number() {
         libc::SYS_clone if !thread::is_for_a_thread(call) => refuse_process(call, registers),
@@ -63,6 +63,23 @@ extern "C" fn trapped(_: c_int, _: &libc::siginfo_t, context: *mut c_void) {
     };
     registers[libc::REG_RAX as usize] =
         answer.map_or_else(|errno| -i64::from(errno.0), |result| result as i64);
+}
+
+/// The code that asked for a call which goes on at `resume_at`. A library's function that returns
+/// at once has no lock to give back, so it stands for its caller.
+fn origin(resume_at: usize, stack: usize) -> usize {
+    const RET: u8 = 0xc3;
+    // SAFETY: each byte is read only if those before it begin an instruction that has it or goes on
+    // to it. Where a function returns, its return address is on top of the stack.
+    unsafe {
+        let byte = |place: usize| *((resume_at + place) as *const u8);
+        // `cmp rax, imm32` and a short conditional jump, to where `errno` is set.
+        let is_checked = byte(0) == 0x48 && byte(1) == 0x3d && byte(6) & 0xf0 == 0x70;
+        match byte(if is_checked { 8 } else { 0 }) {
+            RET if !Layout::get().is_executable(resume_at) => *(stack as *const usize),
+            _ => resume_at,
+        }
+    }
 }
 
 fn refuse_process(call: &RawCall, registers: &mut [i64; 23]) -> ! {

@@ -86,17 +86,22 @@ fn library_path() -> Option<OsString> {
 impl Worker {
     /// Starts a worker whose children call `serve`.
     pub fn start(serve: Serve) -> io::Result<Self> {
-        let mut command = Command::new("/proc/self/exe");
+        let (mut command, table) = (Command::new("/proc/self/exe"), crate::switch::table_file());
         command
             .arg0(WORKER_NAME)
-            .arg((serve as usize).wrapping_sub(anchor()).to_string());
+            .arg((serve as usize).wrapping_sub(anchor()).to_string())
+            // Of one length, so that the worker's stack is always in the same place.
+            .arg(format!("{:011}", table.unwrap_or(-1)));
         command
             .env_clear()
             .envs(library_path().map(|path| ("LD_LIBRARY_PATH", path)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        // SAFETY: both only make system calls. If `personality` is refused, `uncontrolled` says so.
+        // SAFETY: they only make system calls. If `personality` is refused, `uncontrolled` says so.
         unsafe {
-            command.pre_exec(|| {
+            command.pre_exec(move || {
+                if let Some(table) = table {
+                    libc::fcntl(table, libc::F_SETFD, 0);
+                }
                 libc::personality(libc::ADDR_NO_RANDOMIZE as u64);
                 host_limits::before_exec();
                 Ok(())
@@ -145,17 +150,18 @@ impl Drop for Worker {
 unsafe extern "C" fn take_over(count: c_int, args: *const *const c_char, _: *const *const c_char) {
     // SAFETY: glibc passes `main`'s arguments to constructors.
     let arg = |index| unsafe { CStr::from_ptr(*args.add(index)) }.to_str();
-    if count != 2 || arg(0) != Ok(WORKER_NAME) || GLOBALS.in_worker.get() {
+    if count != 3 || arg(0) != Ok(WORKER_NAME) || GLOBALS.in_worker.get() {
         return;
     }
     let Some(distance) = arg(1).ok().and_then(|text| text.parse::<usize>().ok()) else {
         return;
     };
+    let table = arg(2).ok().and_then(|text| text.parse::<i32>().ok());
     GLOBALS.in_worker.set(true);
     crate::symbol::allocators::replace();
     Layout::capture();
     host_limits::prepare_worker();
-    crate::switch::reserve();
+    crate::switch::reserve(table.filter(|table| *table >= 0));
     GLOBALS.vdso_disarmed.set(crate::hardware::disarm_vdso());
     // SAFETY: `Worker::start` took the distance from a `Serve` in this same executable.
     fork_for_each_request(unsafe {

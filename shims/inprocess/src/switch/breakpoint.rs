@@ -1,7 +1,7 @@
-//! Breakpoints: an armed site's first byte is no instruction, so it raises `SIGILL`.
+//! Breakpoints: an armed site's first byte is one that raises a signal.
 //!
 //! A thread goes on through a copy of the instruction, as with Linux's kprobes, so a pass costs one
-//! signal. `int3` and the trap flag would cost two, and debuggers need those for themselves.
+//! signal. Stepping over it with the trap flag would cost two.
 
 use std::arch::global_asm;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -16,14 +16,13 @@ use crate::globals::{GLOBALS, unswapped};
 use crate::image::Layout;
 use crate::raw;
 
-/// `push es`, which 64-bit mode does not have.
-const TRAP: u8 = 0x06;
 const JUMP: u8 = 0xe9;
 const JUMP_LEN: usize = 5;
 pub(super) const RIP: usize = libc::REG_RIP as usize;
 const RSP: usize = libc::REG_RSP as usize;
 /// A site that is only watched is given up once other code has come to it this often.
 const STRAY_PASSES: u8 = 3;
+const STRAYS_IN_A_FUNCTION: u32 = 8;
 
 // A copy is run before anything else can be, so room for one is enough.
 global_asm!(
@@ -47,17 +46,30 @@ unswapped! {
     pub(super) static BREAKPOINTS: OnceCell<Breakpoints> = OnceCell::new();
 }
 
+/// What an armed site begins with. A run is the same with either.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub(super) enum Trap {
+    /// Raises `SIGTRAP`, after itself.
+    Int3 = 0xcc,
+    /// Raises `SIGILL`, which a debugger can pass on. It is slower, as a hypervisor sees it first.
+    Invalid = 0x06,
+}
+
 pub(super) struct Breakpoints {
+    trap: u8,
     pub(super) sites: Sites,
     bias: usize,
     states: &'static [Cell<u8>],
     /// Sites whose byte is put back until a thread that can be held runs again.
     lifted: RefCell<Vec<u32>>,
+    /// The function that other code last came to, and at how many sites in a row.
+    strays: Cell<(u32, u32)>,
 }
 
 impl Breakpoints {
     /// Call it on the side.
-    pub(super) fn new(sites: Sites) -> io::Result<Self> {
+    pub(super) fn new(sites: Sites, trap: Trap) -> io::Result<Self> {
         let (bias, copy) = (Layout::get().bias, seedbed_copy as *const () as usize);
         let code = bias + sites.span().start..bias + sites.span().end;
         for range in [code, copy..copy + 1].iter().filter(|it| !it.is_empty()) {
@@ -68,16 +80,18 @@ impl Breakpoints {
             raw::check(unsafe { raw::syscall(libc::SYS_mprotect, args) })?;
         }
         Ok(Self {
+            trap: trap as u8,
             sites,
             bias,
             states: Cell::from_mut(vec![OFF; sites.all.len()].leak()).as_slice_of_cells(),
             lifted: RefCell::default(),
+            strays: Cell::default(),
         })
     }
 
     fn write(&self, site: u32, is_trap: bool) {
         let site = &self.sites.all[site as usize];
-        let byte = if is_trap { TRAP } else { site.first_byte };
+        let byte = if is_trap { self.trap } else { site.first_byte };
         // SAFETY: the code is writable, an instruction begins there, and the handler carries it out.
         unsafe { *((self.bias + site.offset as usize) as *mut u8) = byte };
     }
@@ -98,7 +112,11 @@ impl Breakpoints {
             unsafe {
                 if *own != ARMED && *own != state {
                     *own = state;
-                    let byte = if state == OFF { site.first_byte } else { TRAP };
+                    let byte = if state == OFF {
+                        site.first_byte
+                    } else {
+                        self.trap
+                    };
                     *((self.bias + site.offset as usize) as *mut u8) = byte;
                 }
             }
@@ -113,8 +131,26 @@ impl Breakpoints {
         let is_unseen = GLOBALS.use_side_heap.get() || self.sites.all[site as usize].is_logged;
         if state.get() != ARMED && !is_unseen {
             state.update(|left| left - 1);
+            self.note_stray(site);
         }
         on_side_heap(|| self.lifted.borrow_mut().push(site));
+    }
+
+    /// The test's own functions have hundreds of loads and stores, so those are given up together.
+    fn note_stray(&self, site: u32) {
+        let start = self.sites.function_at(self.sites.offset(site));
+        let start = start.unwrap_or_default().start;
+        let (last, strays) = self.strays.get();
+        let strays = if last == start { strays + 1 } else { 1 };
+        self.strays.set((start, strays));
+        if strays == STRAYS_IN_A_FUNCTION {
+            let all = self.sites.in_function_of(site);
+            for other in all.filter(|other| self.sites.is_plain(*other)) {
+                if self.states[other as usize].get() != ARMED {
+                    self.set(other, OFF);
+                }
+            }
+        }
     }
 
     pub(super) fn put_back_lifted(&self) {

@@ -137,7 +137,7 @@ impl Executable<'_> {
         let code = within(function.code.start)..within(function.code.end);
         let code = self.text.get(code).unwrap_or_default();
         match function.role {
-            Role::Program | Role::Shim | Role::DirectShim | Role::Allocator => {}
+            Role::Program | Role::Shim | Role::DirectShim | Role::ThreadBody | Role::Allocator => {}
             Role::Adapter if may_lock(code) => {}
             Role::Adapter => return function.forget(),
             _ => return,
@@ -328,7 +328,8 @@ fn sites_of(function: &Function, all: &[Function], has_atomics: &[bool]) -> Opti
     let calls = |role| function.callees.iter().any(|it| all[it.0].role == role);
     match function.role {
         Role::Program => {}
-        Role::Shim | Role::DirectShim | Role::Adapter if !calls(Role::Ours) => {}
+        Role::Shim | Role::DirectShim if calls(Role::ThreadBody) => return None,
+        Role::Shim | Role::DirectShim | Role::ThreadBody | Role::Adapter if !calls(Role::Ours) => {}
         _ => return None,
     }
     let (mut sites, mut unknown_calls) = (function.sites.clone(), Some(&function.unknown_calls));

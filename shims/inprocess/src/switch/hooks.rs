@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use seedbed_kernel::NodeId;
 
-use super::breakpoint::{BREAKPOINTS, Breakpoints, RIP, arm_site};
+use super::breakpoint::{BREAKPOINTS, Breakpoints, RIP, Trap, arm_site};
 use super::running::{hold, holdable, note_activity, threaded};
 use super::site::Kind;
 use super::table::Sites;
-use super::{pause, pure_loop};
+use super::{pause, pure_loop, resume, update};
 use crate::aside::{aside, on_host};
 use crate::callers::{Callers, Frame};
 use crate::coroutine::Thread;
@@ -67,17 +67,30 @@ pub(crate) fn note_second_thread(node: NodeId) {
 
 fn begin() {
     let sites = Sites::load();
-    let breakpoints = (!sites.all.is_empty()).then(|| Breakpoints::new(sites).ok());
+    // A debugger needs `SIGTRAP` for itself, and would stop at every step.
+    let (trap, signal) = match is_traced() {
+        true => (Trap::Invalid, libc::SIGILL),
+        false => (Trap::Int3, libc::SIGTRAP),
+    };
+    let breakpoints = (!sites.all.is_empty()).then(|| Breakpoints::new(sites, trap).ok());
     let Some(breakpoints) = breakpoints.flatten() else {
         return;
     };
     BREAKPOINTS.get_or_init(|| breakpoints);
     // On the thread's own stack and not masked, as the handler may switch to another thread.
-    let installed = raw::handle(libc::SIGILL, trapped, libc::SA_NODEFER);
-    if let Err(error) = installed.and_then(|()| pure_loop::install()) {
+    let mut installed = raw::handle(signal, trapped, libc::SA_NODEFER);
+    if signal == libc::SIGTRAP {
+        installed = installed.and_then(|()| pure_loop::install());
+    }
+    if let Err(error) = installed {
         own_limit(format_args!("a run cannot set up its signals ({error})"));
     }
     (sites.groups().flat_map(|group| group.pauses)).for_each(|site| arm_site(*site));
+}
+
+fn is_traced() -> bool {
+    let status = on_host(|| std::fs::read_to_string("/proc/self/status"));
+    !status.is_ok_and(|status| status.contains("TracerPid:\t0\n"))
 }
 
 /// Call it when a thread is about to run.
@@ -97,39 +110,53 @@ pub(crate) fn at_call() {
     if STATE.watches_calls.get()
         && !GLOBALS.is_unswitched.get()
         && let Some(thread) = threaded()
+        && let Some(span) = pass(None)
     {
-        pass(thread, None);
+        hold(thread, span);
     }
 }
 
 extern "C" fn trapped(signal: c_int, fault: &libc::siginfo_t, context: *mut c_void) {
+    if signal == libc::SIGTRAP && fault.si_code == libc::TRAP_TRACE {
+        return pure_loop::stepped(context);
+    }
     // SAFETY: a handler installed with `SA_SIGINFO` is given the interrupted context.
-    let registers = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs };
-    let found = (BREAKPOINTS.get()).and_then(|all| Some((all, all.at(registers[RIP])?)));
+    let machine = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext };
+    let registers = &mut machine.gregs;
+    let address = registers[RIP] - i64::from(signal == libc::SIGTRAP);
+    let found = (BREAKPOINTS.get()).and_then(|all| Some((all, all.at(address)?)));
     let Some((breakpoints, number)) = found else {
         return crash::crashed(signal, fault, context);
     };
-    let site = &breakpoints.sites.all[number as usize];
-    if threaded().is_none() {
-        return breakpoints.lift(number);
+    if threaded().is_some() {
+        come_to(breakpoints, number, address, registers);
+    } else {
+        registers[RIP] = address;
+        breakpoints.lift(number);
     }
+    // SAFETY: `begin` installs this handler with `SA_NODEFER` alone.
+    unsafe { resume::leave_handler(machine) }
+}
+
+fn come_to(breakpoints: &Breakpoints, number: u32, address: i64, registers: &mut [i64; 23]) {
+    let site = &breakpoints.sites.all[number as usize];
     if let Some(thread) = holdable() {
         // A backtrace takes this for a return address, and so looks at the byte before.
         // SAFETY: it is a plain reference. Only an unwinder reads the value.
-        unsafe { (&raw mut registers[RIP]).write_volatile(registers[RIP] + 1) };
-        match site.kind {
-            Kind::Pause => pause::pass(thread, number),
-            Kind::Atomic | Kind::Plain => pass(thread, Some(number)),
+        unsafe { (&raw mut registers[RIP]).write_volatile(address + 1) };
+        if site.kind == Kind::Pause {
+            pause::pass(thread, number);
+        } else if let Some(span) = pass(Some(number)) {
+            // SAFETY: the thread is about to carry out that instruction, with those registers.
+            unsafe { update::split(site, address as usize, registers, || hold(thread, span)) };
         }
     }
     breakpoints.step_over(site, registers);
 }
 
-fn pass(thread: &Thread, site: Option<u32>) {
+fn pass(site: Option<u32>) -> Option<Duration> {
     note_activity();
-    if let Some(span) = aside(|| (STATE.hooks.get()?.pass)(site)) {
-        hold(thread, span);
-    }
+    aside(|| (STATE.hooks.get()?.pass)(site))
 }
 
 /// The program's functions that led the thread with this task's number to where it is being held,

@@ -16,9 +16,8 @@ use seedbed_kernel::hash_bytes;
 use super::breakpoint::{BREAKPOINTS, RIP};
 use super::pause;
 use super::running::{ACTIVITY, holdable, note_activity};
-use crate::aside::on_host;
 use crate::globals::unswapped;
-use crate::{crash, raw, watchdog};
+use crate::{raw, watchdog};
 
 const TICK: Duration = Duration::from_millis(2);
 const TRAP_FLAG: i64 = 0x100;
@@ -66,15 +65,10 @@ unswapped! {
     };
 }
 
-/// Call it on the side. A debugger would stop at every step, so under one it does nothing.
+/// Call it on the side, and have each step go to [`stepped`].
 pub(super) fn install() -> io::Result<()> {
-    let status = on_host(|| std::fs::read_to_string("/proc/self/status"))?;
-    if !status.contains("TracerPid:\t0\n") {
-        return Ok(());
-    }
     let room = REPEATS * CYCLES[CYCLES.len() - 1].1;
     STEPPING.states.borrow_mut().reserve(room);
-    raw::handle(libc::SIGTRAP, stepped, libc::SA_NODEFER)?;
     raw::handle(libc::SIGVTALRM, tick, libc::SA_ONSTACK | libc::SA_RESTART)?;
     watchdog::start_timer(libc::ITIMER_VIRTUAL, TICK)
 }
@@ -115,10 +109,7 @@ fn hash_of(machine: &libc::mcontext_t) -> u64 {
     hash_bytes(general) ^ hash_bytes(vectors)
 }
 
-extern "C" fn stepped(signal: c_int, fault: &libc::siginfo_t, context: *mut c_void) {
-    if fault.si_code != libc::TRAP_TRACE {
-        return crash::crashed(signal, fault, context);
-    }
+pub(super) fn stepped(context: *mut c_void) {
     // SAFETY: a handler installed with `SA_SIGINFO` is given the interrupted context.
     let machine = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext };
     let (state, hash) = (&STEPPING, hash_of(machine));

@@ -1,31 +1,25 @@
-//! The executable's sites, in memory that a worker shares with all its runs.
+//! The executable's sites, in memory that all workers share with their runs.
 //!
 //! The first run that needs them has them found by a process of its own. So that run is like any
 //! other, and a program with one thread never pays.
 
-use std::cell::Cell;
-use std::fs::File;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use seedbed_kernel::hash_bytes;
 
 use super::decode::{Decoded, decode};
 use super::site::{Kind, Site};
+use super::table_memory::{self, ADDRESS, SIZE};
 use crate::aside::on_host;
 use crate::fatal::own_limit;
-use crate::globals::unswapped;
 use crate::image::Layout;
 use crate::raw::{self, exit_now};
 
-const ADDRESS: usize = 0x2300_0000_0000;
 const MOST_SITES: usize = 1 << 19;
 const MOST_FUNCTIONS: usize = 1 << 18;
 const MOST_GROUPS: usize = 1 << 12;
-
-unswapped! {
-    static IS_MAPPED: Cell<bool> = Cell::new(false);
-}
 
 #[derive(Clone, Copy)]
 struct Group {
@@ -34,9 +28,17 @@ struct Group {
     bounds: [u32; 4],
 }
 
-/// All zeros until it is filled. Only the counted start of each array is ever read.
+/// All zeros until it is filled.
+struct Table {
+    is_filled: AtomicBool,
+    shared: Shared,
+}
+
+const _: () = assert!(size_of::<Table>() <= SIZE);
+const TABLE: *mut Table = ADDRESS as *mut Table;
+
+/// Only the counted start of each array is ever read.
 struct Shared {
-    is_filled: bool,
     counts: [usize; 3],
     sites: [std::mem::MaybeUninit<Site>; MOST_SITES],
     by_group: [u32; MOST_SITES],
@@ -64,30 +66,10 @@ pub struct SiteGroup {
     pub(super) pauses: &'static [u32],
 }
 
-/// Call it in a worker, before it forks.
-pub(crate) fn reserve() {
-    let protection = (libc::PROT_READ | libc::PROT_WRITE) as usize;
-    let flags =
-        libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
-    let args = [
-        ADDRESS,
-        size_of::<Shared>(),
-        protection,
-        flags as usize,
-        usize::MAX,
-    ];
-    // SAFETY: `MAP_FIXED_NOREPLACE` cannot disturb memory that is in use.
-    let address = unsafe { raw::syscall(libc::SYS_mmap, args) };
-    IS_MAPPED.set(address as usize == ADDRESS);
-}
-
 impl Sites {
     /// There are none if the executable has no symbols.
     pub(super) fn load() -> Self {
-        let shared = ADDRESS as *mut Shared;
-        // SAFETY: it is mapped, and only a process that this one waits for writes to it.
-        let is_filled = || unsafe { (&raw const (*shared).is_filled).read_volatile() };
-        if !(IS_MAPPED.get() && (is_filled() || fill_in_a_child() && is_filled())) {
+        if !(table_memory::is_mapped() && (is_filled() || fill_in_a_child() && is_filled())) {
             own_limit(format_args!(
                 "the executable's locks and atomics could not be listed; if `ulimit -u` or \
                  `ulimit -v` is set, raise it"
@@ -95,7 +77,7 @@ impl Sites {
         }
         // SAFETY: it is never written again, and so many sites have been.
         let (shared, all) = unsafe {
-            let shared = &*shared;
+            let shared = &(*TABLE).shared;
             (shared, shared.sites[..shared.counts[0]].assume_init_ref())
         };
         Self {
@@ -144,6 +126,13 @@ impl Sites {
             .filter(move |other| self.is_plain(*other) && function.contains(&self.offset(*other)))
     }
 
+    /// All sites of the function of `site`.
+    pub(super) fn in_function_of(self, site: u32) -> Range<u32> {
+        let function = self.function_at(self.offset(site)).unwrap_or_default();
+        let first_from = |offset| self.all.partition_point(|it| it.offset < offset) as u32;
+        first_from(function.start)..first_from(function.end)
+    }
+
     /// How far into the executable `site` is.
     pub fn offset(self, site: u32) -> u32 {
         self.all[site as usize].offset
@@ -183,8 +172,14 @@ impl Sites {
     }
 }
 
+/// The table must be mapped.
+fn is_filled() -> bool {
+    // SAFETY: it is, and no reference covers the flag but those to the flag itself.
+    unsafe { (*TABLE).is_filled.load(Acquire) }
+}
+
 fn fill_in_a_child() -> bool {
-    // SAFETY: this process has one OS thread, and the child only fills the table and exits.
+    // SAFETY: this process has one OS thread, and the child only fills the table, under its lock.
     on_host(|| unsafe {
         // A debugger that follows forks must stay with the run.
         let flags = (libc::CLONE_UNTRACED | libc::SIGCHLD) as usize;
@@ -192,9 +187,12 @@ fn fill_in_a_child() -> bool {
             0 => {
                 // A panic or a crash here must not answer for the run.
                 raw::syscall(libc::SYS_close, [1]);
-                let decoded = std::panic::catch_unwind(decode_this_executable);
-                if let Ok(Ok(decoded)) = decoded {
-                    fill(&mut *(ADDRESS as *mut Shared), decoded);
+                if table_memory::lock()
+                    && !is_filled()
+                    && let Ok(Ok(decoded)) = std::panic::catch_unwind(decode_this_executable)
+                {
+                    fill(&mut (*TABLE).shared, decoded);
+                    (*TABLE).is_filled.store(true, Release);
                 }
                 exit_now(0)
             }
@@ -204,22 +202,7 @@ fn fill_in_a_child() -> bool {
 }
 
 fn decode_this_executable() -> std::io::Result<Decoded> {
-    let file = File::open("/proc/self/exe")?;
-    let (length, descriptor) = (file.metadata()?.len() as usize, file.as_raw_fd() as usize);
-    let args = [
-        0,
-        length,
-        libc::PROT_READ as usize,
-        libc::MAP_PRIVATE as usize,
-        descriptor,
-    ];
-    // SAFETY: Linux lets nobody write to a running executable, and this is never unmapped.
-    let bytes = unsafe {
-        let address = raw::syscall(libc::SYS_mmap, args);
-        raw::check(address)?;
-        std::slice::from_raw_parts(address as *const u8, length)
-    };
-    Ok(decode(bytes, Layout::get().bias).unwrap_or_default())
+    Ok(decode(&crate::own_file::map()?, Layout::get().bias).unwrap_or_default())
 }
 
 fn fill(shared: &mut Shared, mut decoded: Decoded) {
@@ -247,5 +230,4 @@ fn fill(shared: &mut Shared, mut decoded: Decoded) {
     let functions = decoded.functions.len().min(MOST_FUNCTIONS);
     shared.functions[..functions].copy_from_slice(&decoded.functions[..functions]);
     shared.counts = [decoded.sites.len(), functions, decoded.groups.len()];
-    shared.is_filled = true;
 }

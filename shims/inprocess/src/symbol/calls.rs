@@ -1,24 +1,40 @@
 //! Wrappers of one system call each, which go to the gate without a trap.
 //!
-//! A call that traps from inside glibc cannot be told from one that glibc makes under a lock, so
-//! only these offer the scheduler a switch.
+//! A call that traps from inside glibc can seldom be told from one that glibc makes under a lock,
+//! so these are also here to offer the scheduler a switch.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_long};
 
 use super::set_errno;
 use crate::gate;
-use crate::globals::GLOBALS;
+use crate::globals::{GLOBALS, unswapped};
+use crate::image::Layout;
 use crate::raw_call::RawCall;
 
 /// Any such wrapper: in this ABI, arguments that it does not have are ignored.
 type Wrapper = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> isize;
+
+unswapped! {
+    /// Where the latest wrapper to be called returns to. Only a run reads it.
+    static CALLER: Cell<usize> = Cell::new(0);
+}
+
+/// Defines a wrapper. Shared libraries call these too, and Rust has no way to its return address.
+macro_rules! define_wrapper {
+    ($name:ident) => {
+        define!($name => $name, after "mov r11, [rsp]; mov [rip + {}], r11" with CALLER);
+    };
+}
 
 /// # Safety
 /// The arguments must be valid for that call.
 #[inline]
 unsafe fn serve(number: c_long, args: [usize; 6]) -> isize {
     // SAFETY: the caller vouches for the arguments.
-    gate::serve(&unsafe { RawCall::new(number, args) }).map_or_else(
+    let mut call = unsafe { RawCall::new(number, args) };
+    call.is_from_library = !Layout::get().is_executable(CALLER.get());
+    gate::serve(&call).map_or_else(
         |errno| {
             set_errno(errno.0);
             -1
@@ -30,7 +46,7 @@ unsafe fn serve(number: c_long, args: [usize; 6]) -> isize {
 /// `name = system call / how many arguments the wrapper has`. The call's others are 0.
 macro_rules! wrappers {
     ($($name:ident = $number:ident / $count:literal,)*) => {$(
-        define!($name => $name);
+        define_wrapper!($name);
 
         unsafe extern "C-unwind" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> isize {
             // SAFETY: the program passes what the wrapper's manual page asks for.
@@ -122,7 +138,7 @@ wrappers! {
 /// The same for a wrapper that is only a macro before glibc 2.33, so there is none to pass on to.
 macro_rules! direct {
     ($($name:ident = $number:ident,)*) => {$(
-        define!($name => $name);
+        define_wrapper!($name);
 
         unsafe extern "C-unwind" fn $name(a: usize, b: usize) -> isize {
             // SAFETY: the program passes what the wrapper's manual page asks for.
@@ -140,7 +156,7 @@ direct! {
 /// size of the buffer, which the count, and of what size`.
 macro_rules! fortified {
     ($($name:ident = $plain:ident($room:literal, $count:literal * $unit:literal),)*) => {$(
-        define!($name => $name);
+        define_wrapper!($name);
 
         unsafe extern "C-unwind" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> isize {
             let mut args = [a, b, c, d, e, f];
@@ -165,7 +181,7 @@ fortified! {
     __poll_chk = poll(3, 1 * 8),
 }
 
-define!(syscall => syscall);
+define_wrapper!(syscall);
 
 unsafe extern "C" fn syscall(
     number: c_long,

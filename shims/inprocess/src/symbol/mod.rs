@@ -9,13 +9,16 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 /// Defines the C symbol `$name` as `$function`. It is weak, so that a program's own definition
 /// wins without a link error; the self-test then notices.
 macro_rules! define {
-    ($name:ident => $function:path) => {
+    ($name:ident => $function:path $(, after $first:literal with $operand:path)?) => {
         std::arch::global_asm!(
             concat!(".pushsection .text.seedbed_", stringify!($name), ", \"ax\", @progbits"),
             concat!(".weak ", stringify!($name)),
             concat!(".type ", stringify!($name), ", @function"),
-            concat!(stringify!($name), ": jmp {}"),
+            concat!(stringify!($name), ":"),
+            $($first,)?
+            "jmp {}",
             ".popsection",
+            $(sym $operand,)?
             sym $function,
         );
         // GNU ld reads this crate's archive before std's, and would leave out what only std calls.
@@ -42,6 +45,7 @@ mod calls;
 mod environment;
 mod keys;
 pub(crate) mod life;
+mod loader;
 mod malloc;
 mod names;
 pub(crate) mod streams;
