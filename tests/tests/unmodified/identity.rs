@@ -142,3 +142,26 @@ async fn the_c_library_keeps_output_and_variables_apart(sim: Sim) -> Result {
     }
     Ok(())
 }
+
+static NAME: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
+#[seedbed::claim(runs = 1)]
+async fn captures_what_a_static_holds(sim: Sim) -> Result {
+    let name: &'static String = NAME.get_or_init(|| "store".into());
+    let main = move || println!("{name}");
+    run_to_end(&sim, main).await.map(drop)
+}
+
+#[test]
+fn a_closure_that_refers_into_a_changed_static_is_refused() {
+    let words = "the static `unmodified::identity::NAME`, which has been changed";
+    assert_fails(captures_what_a_static_holds(), "bad-test", &[words]);
+}
+
+#[seedbed::test(runs = 1)]
+async fn a_closure_can_refer_to_an_untouched_static_and_to_the_heap(sim: Sim) -> Result {
+    let (count, name): (_, &'static str) = (&COUNT, NAME.get_or_init(|| "store".into()));
+    let main = move || println!("{name} {}", count.fetch_add(1, Relaxed));
+    assert_eq!(run_to_end(&sim, main).await?, "store 0\n");
+    Ok(())
+}

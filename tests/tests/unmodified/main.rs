@@ -49,6 +49,7 @@ mod escapes;
 mod files;
 mod grpc;
 mod identity;
+mod libraries;
 mod manual_pages;
 mod mapped;
 mod object_store;

@@ -11,7 +11,7 @@ use seedbed_engine::failure::{Frame, Wait};
 use seedbed_inprocess::{Holder, Launch, SwitchHooks};
 pub(crate) use seedbed_inprocess::{
     Sites, arm_site, aside, before_reading, before_stop, disarm_site, has_spinner, offer_switch,
-    on_host, unswitched, unwatch_sites, use_side_heap, watch_calls, watch_sites,
+    on_host, unswitched, unwatch_sites, use_side_heap, vet_captures, watch_calls, watch_sites,
 };
 use seedbed_kernel::{Exit, NodeId, Origin, Process, hash_bytes};
 use tokio::runtime::{Builder, Handle};

@@ -53,6 +53,10 @@ pub(crate) fn aside<R>(work: impl FnOnce() -> R) -> R {
 
 pub(crate) use {aside as on_host, aside as unswitched};
 
+pub(crate) fn vet_captures<F>(_: &F) -> Result<(), String> {
+    Ok(())
+}
+
 pub(crate) fn describe_threads(_: &mut BTreeMap<u64, Wait>, _: bool) {}
 
 pub(crate) fn use_side_heap() {}

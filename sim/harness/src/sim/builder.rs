@@ -78,6 +78,11 @@ impl<T> Builder<T> {
     /// Runs `main` as a program at each start, with its own threads, statics and descriptors.
     /// It can use real tokio, std and C libraries.
     pub fn process<R: Termination>(self, main: impl Fn() -> R + 'static) -> Self {
+        if let Err(why) = crate::host::vet_captures(&main) {
+            self.sim
+                .journal
+                .fail(self.sim.journal.misuse(why).failure());
+        }
         self.entry(Entry::Process(Rc::new(move || {
             // No thread is held in Seedbed's code, so `main` must not be inlined into this.
             let status = std::hint::black_box(&main as &dyn Fn() -> R)().report();
