@@ -21,10 +21,9 @@ fn no_twin_fails_or_leaves_a_client_waiting() {
     for (name, .., twin) in SERVERS {
         let (verdict, _) = judged(twin().runs(10), Status::Passed);
         assert_eq!(verdict.evidence().unknown(), 0, "{name}");
-        assert!(
-            verdict.to_string().contains("at locks, atomics"),
-            "{verdict}"
-        );
+        let text = verdict.to_string();
+        assert!(text.contains("at locks, atomics"), "{text}");
+        assert!(!text.contains("not controlled"), "{text}");
     }
 }
 

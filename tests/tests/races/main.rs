@@ -11,6 +11,7 @@ mod allocator;
 mod deadlocks;
 mod finding;
 mod orders;
+mod places;
 mod servers;
 mod spinning;
 

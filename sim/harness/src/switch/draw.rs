@@ -8,7 +8,7 @@
 
 use std::time::Duration;
 
-use seedbed_kernel::NodeId;
+use seedbed_kernel::{NodeId, hash_bytes};
 
 use super::point::Point;
 use super::quick_dice::QuickDice;
@@ -18,12 +18,16 @@ use crate::host::{self, Sites};
 const MOST_WATCHED: usize = 1_024;
 /// The crates of the claim and of its package count so many times.
 const OWN_SHARE: usize = 3;
+/// These are under most programs, and their sites would be most of the cost of a run. They are
+/// watched in so many runs of eight.
+const RUNTIME: [&str; 2] = ["tokio", "mio"];
+const RUNTIME_IN_EIGHT: usize = 3;
 /// How many other crates have their plain sites watched in a run.
 const CRATES_WITH_PLAIN: usize = 2;
 /// How many plain sites of one crate a run stops at, before it gives up the others.
 const MOST_PLAIN_SEEN: usize = 64;
 /// In one round.
-const MOST_ARMED: usize = 10;
+const MOST_ARMED: usize = 6;
 /// How many sites on each side of a lock or an atomic count as near it.
 const NEAR: u32 = 3;
 /// A run may have so many switches at once, and one more for each interval, up to the most.
@@ -46,6 +50,8 @@ struct Seen {
     atomic: Vec<u32>,
     plain: Vec<u32>,
     is_own: bool,
+    /// Whether its first passes are held. Each hold elsewhere may undo the one that matters.
+    holds_first: bool,
     plain_passed: usize,
     plain_watched: &'static [u32],
 }
@@ -77,7 +83,7 @@ impl Drawing {
         let mut dice = QuickDice::new(seed);
         (!dice.one_in(8)).then(|| Self {
             armed_one_in: dice.pick(&[16, 32, 64, 128]),
-            first_one_in: dice.pick(&[2, 2, 3, 6, 12]),
+            first_one_in: dice.pick(&[1, 1, 2, 2, 4, 8]),
             holds_any_node: dice.one_in(2),
             dice,
             sites: None,
@@ -98,7 +104,16 @@ impl Drawing {
         let others = std::mem::replace(&mut self.entries, all);
         self.entries[..others.len()].copy_from_slice(&others);
         let shared = sites.groups().filter(|it| !it.atomic.is_empty()).count();
+        let watches_runtime = self.dice.below(8) < RUNTIME_IN_EIGHT;
+        let runtime = RUNTIME.map(|name| hash_bytes(name.as_bytes()));
         for group in sites.groups() {
+            if !watches_runtime
+                && runtime.contains(&group.name)
+                && !own_crates.contains(&group.name)
+            {
+                self.seen.push(Seen::default());
+                continue;
+            }
             let is_own = own_crates.contains(&group.name);
             let most = MOST_WATCHED * if is_own { OWN_SHARE } else { 1 };
             host::watch_sites(self.stretch(group.atomic, most), 1);
@@ -110,6 +125,7 @@ impl Drawing {
             host::watch_sites(plain_watched, step);
             self.seen.push(Seen {
                 is_own,
+                holds_first: is_own || self.dice.one_in(2),
                 plain_watched,
                 ..Seen::default()
             });
@@ -211,7 +227,8 @@ impl Drawing {
         self.sites_seen += 1;
         // A runtime has hundreds of sites, and would use up the switches that the run may have.
         let crowd = (count.min(64).pow(2) / 128) as u8;
-        let passes = 1 + self.dice.pick(&[1, 3, 7, 15]) / (1 + crowd);
+        let passes = 1 + self.dice.pick(&[1, 3, 7, 7]) / (1 + crowd);
+        let passes = if seen.holds_first { passes } else { 0 };
         self.set(Point::Site(site), self.first_one_in + crowd, passes, 4);
     }
 
@@ -223,6 +240,9 @@ impl Drawing {
                 return None;
             };
             self.see(site, sites);
+            if !self.is_armed(point) {
+                return None;
+            }
         }
         let nth = self.count(node, point);
         let [one_in, passes, holds, _] = self.entries[point.index()];

@@ -29,6 +29,9 @@ const MOST_EXPLAINED: usize = 16;
 const NO_SITES: &str =
     "switches at locks and atomics, as the executable has no symbols or its code cannot be patched";
 
+const MISTAKEN_NAME: &str = "switches in the test's own code, as its crate has the name of one that \
+                             Seedbed runs on: rename the file";
+
 pub(crate) struct Switches {
     draws: Rc<Draws>,
     probes: Rc<Probes>,
@@ -237,6 +240,10 @@ impl Switches {
         result.evidence.switches_in_code = switches.clone().filter(is_in_code).count() as u64;
         if !state.threaded.is_empty() && state.sites.is_none() {
             result.evidence.uncontrolled.insert(NO_SITES.into());
+        }
+        let is_known = |sites: Sites| sites.groups().any(|it| it.name == self.own_crates[0]);
+        if state.sites.is_some_and(|sites| !is_known(sites)) {
+            result.evidence.uncontrolled.insert(MISTAKEN_NAME.into());
         }
         if result.failure.is_some() || self.draws.job.wants_plan {
             result.drawn.switches = switches.cloned().collect();
