@@ -139,6 +139,29 @@ async fn a_program_sees_each_disk_fault_as_its_errno(sim: Sim) -> Result {
     Ok(())
 }
 
+#[seedbed::test(runs = 1)]
+async fn a_sync_of_the_whole_disk_reports_a_failure(sim: Sim) -> Result {
+    let main = || {
+        let mut file = File::create("/data")?;
+        for _ in 0..2 {
+            file.write_all(b"data")?;
+            println!(
+                "{:?}",
+                rustix::fs::syncfs(&file).map_err(Errno::raw_os_error)
+            );
+            thread::sleep(SECOND);
+        }
+        io::Result::Ok(())
+    };
+    let node = sim.node("store").process(main).on_exit(Policy::Allow);
+    let node = node.start().await?;
+    sleep(SECOND / 2).await;
+    sim.inject(Fault::failed_syncs(node, 1.0)).await?;
+    sim.stopped(node).await;
+    assert_eq!(sim.output(node), "Ok(())\nErr(5)\n");
+    Ok(())
+}
+
 fn a_hole_is_punched_and_a_range_is_zeroed(folder: &Path) -> io::Result<()> {
     let (path, mut expected) = (folder.join("data"), vec![1; 20_000]);
     fs::write(&path, &expected)?;

@@ -277,3 +277,28 @@ async fn a_nodes_own_hosts_file_comes_first(sim: Sim) -> Result {
     );
     Ok(())
 }
+
+#[seedbed::test(runs = 1)]
+async fn a_datagram_that_may_not_be_fragmented_must_fit_the_link(sim: Sim) -> Result {
+    sim.node("peer").start().await?;
+    let main = || {
+        let socket = UdpSocket::bind("0.0.0.0:0")?;
+        let send = |len| {
+            let sent = socket.send_to(&vec![0; len], "peer:9");
+            sent.map_err(|error| error.raw_os_error())
+        };
+        assert_eq!(send(1473), Ok(1473));
+        set(
+            &socket,
+            IPPROTO_IP,
+            libc::IP_MTU_DISCOVER,
+            libc::IP_PMTUDISC_DO,
+        );
+        assert_eq!(
+            [1472, 1473].map(send),
+            [Ok(1472), Err(Some(libc::EMSGSIZE))]
+        );
+        io::Result::Ok(())
+    };
+    run_to_end(&sim, main).await.map(drop)
+}

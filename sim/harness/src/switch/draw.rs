@@ -20,7 +20,7 @@ const MOST_WATCHED: usize = 1_024;
 const OWN_SHARE: usize = 3;
 /// These are under most programs, and their sites would be most of the cost of a run. They are
 /// watched in so many runs of eight.
-const RUNTIME: [&str; 2] = ["tokio", "mio"];
+const RUNTIME: [&str; 3] = ["tokio", "mio", "futures_util"];
 const RUNTIME_IN_EIGHT: usize = 3;
 /// How many other crates have their plain sites watched in a run.
 const CRATES_WITH_PLAIN: usize = 2;
