@@ -7,7 +7,10 @@ use seedbed::{Faults, Node, Outcome, Result, Sim};
 use serde_json::{Value, json};
 
 fn flags(node: Node) -> [String; 6] {
-    let members = node.peer_names().iter().map(|peer| format!("{peer}=http://{peer}:2380"));
+    let members = node
+        .peer_names()
+        .iter()
+        .map(|peer| format!("{peer}=http://{peer}:2380"));
     [
         format!("--name={node}"),
         format!("--initial-cluster={}", Vec::from_iter(members).join(",")),
@@ -19,7 +22,9 @@ fn flags(node: Node) -> [String; 6] {
 }
 
 async fn ask(client: &Client, node: Node, call: &str, body: Value) -> reqwest::Result<Value> {
-    let request = client.post(format!("http://{node}:2379/v3/kv/{call}")).json(&body);
+    let request = client
+        .post(format!("http://{node}:2379/v3/kv/{call}"))
+        .json(&body);
     request.send().await?.error_for_status()?.json().await
 }
 
@@ -39,13 +44,17 @@ async fn no_acknowledged_put_is_lost(sim: Sim, size: usize) -> Result {
         .cluster("etcd", size)
         .program("etcd")
         .args(flags)
+        // etcd does not sync the folders above its log, and relies on ext4 for that.
+        .sync_keeps_name()
         .ready(async |node| keys(node).await.map(drop))
         .start()
         .await?;
     let nodes = cluster.nodes();
     let put = async move |client: &mut Client, key: u64| {
         let body = json!({"key": BASE64_STANDARD.encode(key.to_string())});
-        ask(client, nodes[key as usize % size], "put", body).await.map(|_| Outcome::Ok(()))
+        ask(client, nodes[key as usize % size], "put", body)
+            .await
+            .map(|_| Outcome::Ok(()))
     };
     let history = sim
         .workload(unique())
@@ -53,7 +62,9 @@ async fn no_acknowledged_put_is_lost(sim: Sim, size: usize) -> Result {
         .faults(Faults::on(&cluster).kills().power_loss().partitions())
         .run(put)
         .await?;
-    sim.quiesce(&cluster, keys).await?.check(&history, NoLostAck)
+    sim.quiesce(&cluster, keys)
+        .await?
+        .check(&history, NoLostAck)
 }
 
 #[seedbed::test(runs = 10)]

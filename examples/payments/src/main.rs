@@ -54,8 +54,14 @@ async fn main() -> Result<()> {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     let routes = Router::new()
-        .route("/payments/{id}", put(async |State(pool), Path(id)| patiently(book(&pool, id)).await))
-        .route("/ledger", get(async |State(pool)| patiently(ledger(&pool)).await))
+        .route(
+            "/payments/{id}",
+            put(async |State(pool), Path(id)| patiently(book(&pool, id)).await),
+        )
+        .route(
+            "/ledger",
+            get(async |State(pool)| patiently(ledger(&pool)).await),
+        )
         .with_state(pool);
     let listener = tokio::net::TcpListener::bind("0.0.0.0:8080").await?;
     Ok(axum::serve(listener, routes).await?)

@@ -10,7 +10,11 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 type Reply = Lines<BufReader<TcpStream>>;
 
 async fn next_line(reply: &mut Reply) -> io::Result<String> {
-    match reply.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)? {
+    match reply
+        .next_line()
+        .await?
+        .ok_or(io::ErrorKind::UnexpectedEof)?
+    {
         error if error.starts_with('-') => Err(io::Error::other(error)),
         line => Ok(line),
     }
@@ -19,7 +23,9 @@ async fn next_line(reply: &mut Reply) -> io::Result<String> {
 /// Gives the first line of the reply, and the rest.
 async fn ask(command: &str) -> io::Result<(String, Reply)> {
     let mut stream = TcpStream::connect("redis:6379").await?;
-    stream.write_all(format!("{command}\r\n").as_bytes()).await?;
+    stream
+        .write_all(format!("{command}\r\n").as_bytes())
+        .await?;
     let mut reply = BufReader::new(stream).lines();
     Ok((next_line(&mut reply).await?, reply))
 }
@@ -42,10 +48,16 @@ async fn no_acknowledged_write_is_lost(sim: Sim, appendfsync: &'static str) -> R
         .ready(async |_| ask("PING").await.map(drop))
         .start()
         .await?;
-    let add = async |_: &mut (), number| ask(&format!("SADD numbers {number}")).await.map(|_| Outcome::Ok(()));
+    let add = async |_: &mut (), number| {
+        ask(&format!("SADD numbers {number}"))
+            .await
+            .map(|_| Outcome::Ok(()))
+    };
     let faults = Faults::on(redis).kills().power_loss().partitions();
     let history = sim.workload(unique()).faults(faults).run(add).await?;
-    sim.quiesce(redis, members).await?.check(&history, NoLostAck)
+    sim.quiesce(redis, members)
+        .await?
+        .check(&history, NoLostAck)
 }
 
 #[seedbed::test(runs = 20)]

@@ -16,6 +16,7 @@ compile_error!(
 
 mod aside;
 mod callers;
+mod captures;
 mod coroutine;
 mod crash;
 mod deadlock;
@@ -35,6 +36,7 @@ mod limits;
 mod lock_holders;
 mod memory;
 mod memory_file;
+mod own_file;
 mod probe_sites;
 mod process;
 mod program;
@@ -51,6 +53,7 @@ mod worker;
 
 pub use aside::{aside, on_host, untrapped, use_side_heap};
 pub use callers::{Frame, callers, fatal_callers};
+pub use captures::vet_captures;
 pub use crash::as_own;
 pub use deadlock::{Deadlocked, awaited_locks, deadlocked};
 pub use fatal::{Fatal, Hooks, end_run};
@@ -65,7 +68,7 @@ pub use process::{Launch, before_reading, before_stop, start_process};
 pub use seedbed_linux::Wait;
 pub use switch::{
     SiteGroup, Sites, SwitchHooks, arm_site, disarm_site, has_spinner, held_callers,
-    observe_switches, unwatch_sites, watch_calls, watch_sites,
+    observe_switches, pass_at_call, unwatch_sites, watch_calls, watch_sites,
 };
 pub use thread::spawn_thread;
 pub use wait::{BlockedThread, Holder, Primitive, blocked_threads};

@@ -9,10 +9,10 @@ use crate::call::{Call, Caller, after};
 use crate::delivery::{self, RESTART};
 use crate::guest::Answer;
 use crate::pending::find_thread;
-use crate::wait::Wait;
 use crate::program::Program;
 use crate::signal::Info;
 use crate::syscall::table::serve;
+use crate::wait::Wait;
 use crate::{family, frame};
 
 /// The length of the `syscall` instruction.
@@ -83,7 +83,10 @@ pub fn wait_in_spin(caller: &Caller, is_over: impl Fn() -> bool) -> bool {
     let (own, process) = (caller.thread, caller.process());
     let is_alone = caller.system().neighbours().len() == 1
         && find_thread(process, |other| other.id() != own.id()).is_none();
-    if is_alone && process.signals.alarm.get().is_none() && process.signals.timers.borrow().is_empty() {
+    if is_alone
+        && process.signals.alarm.get().is_none()
+        && process.signals.timers.borrow().is_empty()
+    {
         return false;
     }
     (0..MOST_PAUSES).any(|count| {

@@ -16,11 +16,11 @@ pub trait Embedder {
     /// Takes programs' output, and gives them pages.
     fn host(&self) -> &'static dyn Host;
 
-    /// A program on `node` has started a thread or a process.
+    /// A program on `node` has started its second thread or process.
     fn note_threads(&self, node: NodeId);
 
     /// For how long to hold the running thread at its system call, if at all.
-    fn hold_at_call(&self, node: NodeId) -> Option<Duration>;
+    fn hold_at_call(&self) -> Option<Duration>;
 
     /// Reports a run that cannot go on.
     fn end_run(&self, why: Ending) -> !;

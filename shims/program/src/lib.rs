@@ -27,8 +27,8 @@ mod spawn;
 mod spin;
 mod symbol;
 mod thread;
-mod turn;
 mod tracee;
+mod turn;
 mod vdso;
 
 pub use embedder::{Embedder, Ending, Limits};

@@ -141,7 +141,12 @@ impl Space {
     }
 
     /// `has_spun` says that the thread may well still be in a spin loop.
-    pub(crate) fn run(&self, registers: &Cell<Registers>, state: &SavedState, has_spun: bool) -> io::Result<Outcome> {
+    pub(crate) fn run(
+        &self,
+        registers: &Cell<Registers>,
+        state: &SavedState,
+        has_spun: bool,
+    ) -> io::Result<Outcome> {
         if !self.is_resident(state) {
             self.load_state(state, &state.borrow())?;
         }
@@ -157,7 +162,8 @@ impl Space {
                 Stop::Signal(libc::SIGPROF) => {
                     // The first tick may come at once, and most silent threads are only computing.
                     let overrun = self.overrun(TICK * ticks)?;
-                    let is_suspect = ticks.is_power_of_two() || matches!(overrun, Some(Ending::Stuck));
+                    let is_suspect =
+                        ticks.is_power_of_two() || matches!(overrun, Some(Ending::Stuck));
                     ticks += 1;
                     if is_suspect { self.look()? } else { None }.or(overrun.map(Outcome::Overrun))
                 }

@@ -59,13 +59,15 @@ fn operands(tracee: &Tracee, mut registers: Registers) -> Option<Vec<usize>> {
     }
     let mut addresses = vec![registers.rsp.wrapping_sub(8)];
     let mut value = |register: Register, _, _| {
-        Some(match (register, (register as u8).wrapping_sub(Register::RAX as u8)) {
-            (_, number @ ..16) => *numbered(&mut registers, number),
-            (Register::FS, _) => registers.fs_base,
-            (Register::GS, _) => registers.gs_base,
-            (Register::ES | Register::CS | Register::SS | Register::DS, _) => 0,
-            _ => return None,
-        } as u64)
+        Some(
+            match (register, (register as u8).wrapping_sub(Register::RAX as u8)) {
+                (_, number @ ..16) => *numbered(&mut registers, number),
+                (Register::FS, _) => registers.fs_base,
+                (Register::GS, _) => registers.gs_base,
+                (Register::ES | Register::CS | Register::SS | Register::DS, _) => 0,
+                _ => return None,
+            } as u64,
+        )
     };
     for operand in (0..next.op_count()).filter(|it| next.op_kind(*it) >= OpKind::MemorySegSI) {
         addresses.push(next.virtual_address(operand, 0, &mut value)? as usize);
@@ -92,11 +94,20 @@ impl Stepper<'_> {
     /// Steps until the registers are `goal`, and gives each state on the way.
     fn step_to(&mut self, goal: Registers) -> io::Result<Result<Vec<Registers>, Found>> {
         let (mut now, mut states) = (self.tracee.registers()?, Vec::new());
-        while let Some(addresses) = operands(self.tracee, now).filter(|_| states.len() < LONGEST_LOOP) {
-            let ends = addresses.iter().flat_map(|start| [*start, start.wrapping_add(BLOCK - 1)]);
-            self.blocks.extend(ends.map(|address| address & !(BLOCK - 1)));
+        while let Some(addresses) =
+            operands(self.tracee, now).filter(|_| states.len() < LONGEST_LOOP)
+        {
+            let ends = addresses
+                .iter()
+                .flat_map(|start| [*start, start.wrapping_add(BLOCK - 1)]);
+            self.blocks
+                .extend(ends.map(|address| address & !(BLOCK - 1)));
             match self.tracee.resume(Resume::Step)? {
-                Stop::Fault { signal: libc::SIGTRAP, code: libc::TRAP_TRACE, .. } => {}
+                Stop::Fault {
+                    signal: libc::SIGTRAP,
+                    code: libc::TRAP_TRACE,
+                    ..
+                } => {}
                 Stop::Signal(_) => continue,
                 stop => return Ok(Err(Found::Stop(stop))),
             }
@@ -127,19 +138,28 @@ impl Stepper<'_> {
                 _ => {}
             }
             match self.step_to(goal)? {
-                Ok(states) if round == 0 => goal = states.into_iter().min_by_key(|it| key(*it)).unwrap_or(goal),
+                Ok(states) if round == 0 => {
+                    goal = states.into_iter().min_by_key(|it| key(*it)).unwrap_or(goal)
+                }
                 Ok(_) => {}
                 Err(found) => return Ok(Err(found)),
             }
         }
         let (now, blocks) = (self.state()?, self.blocks);
         let is_unchanged = before.as_ref() == Some(&now);
-        Ok(is_unchanged.then_some(Spin { blocks, state: now.0 }).ok_or(Found::Work))
+        Ok(is_unchanged
+            .then_some(Spin {
+                blocks,
+                state: now.0,
+            })
+            .ok_or(Found::Work))
     }
 }
 
 /// Steps the thread that `tracee` is running.
 pub(crate) fn look_for_spin(tracee: &Tracee) -> io::Result<Found> {
     let blocks = BTreeSet::new();
-    Ok(Stepper { tracee, blocks }.look()?.map_or_else(|found| found, Found::Spin))
+    Ok(Stepper { tracee, blocks }
+        .look()?
+        .map_or_else(|found| found, Found::Spin))
 }

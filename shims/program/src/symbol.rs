@@ -13,7 +13,8 @@ fn mapped_at(tracee: &Tracee, address: u64) -> Option<(String, u64)> {
         let mut fields = line.splitn(6, ' ');
         let ((start, end), offset) = (fields.next()?.split_once('-')?, hex(fields.nth(1)?)?);
         let (range, path) = (hex(start)?..hex(end)?, fields.nth(2)?.trim_start());
-        (range.contains(&address) && path.starts_with('/')).then(|| (path.into(), offset + address - range.start))
+        (range.contains(&address) && path.starts_with('/'))
+            .then(|| (path.into(), offset + address - range.start))
     })
 }
 
@@ -27,8 +28,12 @@ pub(crate) fn describe(tracee: &Tracee, address: usize) -> Option<String> {
         Some(segment.address() + offset.checked_sub(start).filter(|within| *within < len)?)
     })?;
     let mut symbols = file.symbols().chain(file.dynamic_symbols());
-    let function = symbols.find(|it| it.kind() == SymbolKind::Text && (it.address()..it.address() + it.size()).contains(&address));
+    let function = symbols.find(|it| {
+        it.kind() == SymbolKind::Text && (it.address()..it.address() + it.size()).contains(&address)
+    });
     let name = function.and_then(|it| it.name().ok());
-    let name = name.map_or("a function without a symbol".into(), |name| format!("{:#}", rustc_demangle::demangle(name)));
+    let name = name.map_or("a function without a symbol".into(), |name| {
+        format!("{:#}", rustc_demangle::demangle(name))
+    });
     Some(format!("{name}, at {address:#x} in {path}"))
 }

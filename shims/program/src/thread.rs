@@ -32,6 +32,8 @@ pub(crate) struct Thread {
     /// `None` until a node's first thread has executed its program.
     place: RefCell<Option<(Rc<Space>, SavedState)>>,
     registers: Cell<Registers>,
+    /// Whether its node has had a second thread or process since it started.
+    is_threaded: Cell<bool>,
     exit: Exit,
 }
 
@@ -53,6 +55,7 @@ impl Thread {
             linux,
             place: RefCell::new(None),
             registers: Cell::default(),
+            is_threaded: Cell::new(false),
             exit: Exit::new(),
         }
     }
@@ -93,6 +96,7 @@ impl Thread {
         Turns {
             context: self.context,
             caller: self.caller(),
+            is_threaded: &self.is_threaded,
             registers: &self.registers,
             place: &self.place,
         }
@@ -109,7 +113,6 @@ impl Thread {
         let (space, state) = place.as_ref().expect("it has executed its program");
         self.context.must(what, || work(space, state))
     }
-
 }
 
 impl Guest for Thread {
@@ -208,8 +211,11 @@ impl Program for Thread {
             self.context.on_host(|| Rc::new(state.into())),
         )));
         child.registers.set(registers);
+        child.is_threaded.set(true);
         child.spawn(|_| {});
-        self.context.embedder.note_threads(self.linux.node());
+        if !self.is_threaded.replace(true) {
+            self.context.embedder.note_threads(self.linux.node());
+        }
     }
 
     fn execute(&self, launch: &Launch) -> Answer<Vec<u8>> {

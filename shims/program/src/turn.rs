@@ -20,6 +20,7 @@ const TRAP_FLAG: usize = 1 << 8;
 pub(crate) struct Turns<'a> {
     pub(crate) context: &'static Context,
     pub(crate) caller: Caller<'a>,
+    pub(crate) is_threaded: &'a Cell<bool>,
     pub(crate) registers: &'a Cell<Registers>,
     pub(crate) place: &'a RefCell<Option<(Rc<Space>, SavedState)>>,
 }
@@ -39,7 +40,11 @@ impl Turns<'_> {
             let outcome = self.run_to_stop(has_spun);
             has_spun = matches!(outcome, Outcome::Spin(_));
             match outcome {
-                Outcome::Stop(Stop::Fault { signal, code, address }) if !self.emulate(signal) => {
+                Outcome::Stop(Stop::Fault {
+                    signal,
+                    code,
+                    address,
+                }) if !self.emulate(signal) => {
                     if !seedbed_linux::handles_fault(&self.caller, signal) {
                         self.note_place(&format!("gets signal {signal} for address {address:#x}"));
                     }
@@ -71,7 +76,8 @@ impl Turns<'_> {
     fn note_place(&self, what: &str) {
         let (thread, rip) = (self.caller.thread.describe(), self.registers.get().rip);
         let line = self.in_space(|space, _| {
-            let place = symbol::describe(&space.tracee, rip).unwrap_or("code that is in no file".into());
+            let place =
+                symbol::describe(&space.tracee, rip).unwrap_or("code that is in no file".into());
             Ok(format!("seedbed: {thread} {what} in {place}\n"))
         });
         self.context.embedder.host().print(line.as_bytes());
@@ -103,7 +109,12 @@ impl Turns<'_> {
         let (mut registers, mut cycles) = (self.registers.get(), self.context.cycles.get());
         let mut lengths = (2..=instruction::LONGEST).rev();
         let code = lengths.find_map(|len| self.caller.guest.read(registers.rip, len).ok());
-        let is_done = instruction::emulate(signal, &code.unwrap_or_default(), &mut registers, &mut cycles);
+        let is_done = instruction::emulate(
+            signal,
+            &code.unwrap_or_default(),
+            &mut registers,
+            &mut cycles,
+        );
         self.context.cycles.set(cycles);
         self.registers.set(registers);
         is_done
@@ -113,7 +124,9 @@ impl Turns<'_> {
         let mut call = self.registers.get();
         // `syscall` leaves the return address there, and `int 0x80` does not.
         if call.rcx != call.rip {
-            (self.caller.guest).end(End::Refused("system calls of 32 bits are not simulated".into()))
+            (self.caller.guest).end(End::Refused(
+                "system calls of 32 bits are not simulated".into(),
+            ))
         }
         // It leaves the flags here, which would tell whether it was being stepped.
         call.r11 &= !TRAP_FLAG;
@@ -121,7 +134,9 @@ impl Turns<'_> {
         self.switch_by_chance();
         let answer = seedbed_linux::serve_program(&self.caller);
         // A thread that has been woken or started may run before this one goes on.
-        if let (libc::SYS_futex | libc::SYS_clone | libc::SYS_fork, Ok(1..)) = (call.orig_rax as i64, answer) {
+        if let (libc::SYS_futex | libc::SYS_clone | libc::SYS_fork, Ok(1..)) =
+            (call.orig_rax as i64, answer)
+        {
             self.switch_by_chance();
         }
         // A fault that is aimed at this very moment strikes before the caller hears of it.
@@ -129,7 +144,12 @@ impl Turns<'_> {
     }
 
     fn switch_by_chance(&self) {
-        if let Some(span) = self.context.embedder.hold_at_call(self.caller.thread.node()) {
+        if let Some(span) = self
+            .is_threaded
+            .get()
+            .then(|| self.context.embedder.hold_at_call())
+            .flatten()
+        {
             with(|kernel| kernel.hold_running_task(span));
             self.caller.guest.block();
         }

@@ -26,21 +26,31 @@ async fn commit(client: &mut Client, steps: Vec<ListStep>) -> Result<Vec<Vec<u64
                 lists.push(list.into_iter().map(|value| value as u64).collect());
             }
             ListStep::Append(key, value) => {
-                transaction.execute(APPEND, &[&(key as i64), &(value as i64)]).await?;
+                transaction
+                    .execute(APPEND, &[&(key as i64), &(value as i64)])
+                    .await?;
             }
         }
     }
     transaction.commit().await.map(|()| lists)
 }
 
-async fn transact(own: &mut Option<Client>, steps: Vec<ListStep>) -> Result<Outcome<Vec<Vec<u64>>>, Error> {
+async fn transact(
+    own: &mut Option<Client>,
+    steps: Vec<ListStep>,
+) -> Result<Outcome<Vec<Vec<u64>>>, Error> {
     let client = match own {
         Some(client) => client,
         None => own.insert(server::connect().await?),
     };
-    let aborts = [SqlState::T_R_SERIALIZATION_FAILURE, SqlState::T_R_DEADLOCK_DETECTED];
+    let aborts = [
+        SqlState::T_R_SERIALIZATION_FAILURE,
+        SqlState::T_R_DEADLOCK_DETECTED,
+    ];
     match commit(client, steps).await {
-        Err(error) if aborts.iter().any(|code| error.code() == Some(code)) => Ok(Outcome::Failed(error.to_string())),
+        Err(error) if aborts.iter().any(|code| error.code() == Some(code)) => {
+            Ok(Outcome::Failed(error.to_string()))
+        }
         answer => answer.map(Outcome::Ok),
     }
 }

@@ -8,7 +8,9 @@ use seedbed::check::{ExactlyOnce, NoLostAck, workload::unique};
 use seedbed::{Faults, Node, Outcome, Result, Sim};
 
 async fn pay(client: &mut Client, id: u64) -> reqwest::Result<Outcome<()>> {
-    let reply = client.put(format!("http://payments:8080/payments/{id}")).send();
+    let reply = client
+        .put(format!("http://payments:8080/payments/{id}"))
+        .send();
     reply.await?.error_for_status().map(|_| Outcome::Ok(()))
 }
 

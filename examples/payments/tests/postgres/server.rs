@@ -18,7 +18,9 @@ const SETTINGS: &str = "
 pub async fn start(sim: &Sim, folder: &str, setting: &'static str) -> Result<Node> {
     let postgres = format!("{folder}postgres");
     sim.node("db")
-        .prepare(format!("{folder}initdb"), |_| ["--no-sync", "--wal-segsize=1", "/data"])
+        .prepare(format!("{folder}initdb"), |_| {
+            ["--no-sync", "--wal-segsize=1", "/data"]
+        })
         .file("/etc/postgresql/postgresql.conf", SETTINGS)
         .file("/etc/postgresql/pg_hba.conf", "host all all all trust")
         .file("/etc/postgresql/pg_ident.conf", "")

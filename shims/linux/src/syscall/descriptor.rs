@@ -96,7 +96,9 @@ pub(super) fn fcntl(call: &Call) -> Answer {
         ) => lock::record(call, file),
         (libc::F_SETOWN, _) if call.program.is_some() => Ok(0),
         // A program may try this on `/dev/null`, to learn whether its kernel has such locks.
-        (libc::F_GETLK | libc::F_OFD_GETLK, _) => call.ptr(2).write(libc::F_UNLCK as i16).map(|()| 0),
+        (libc::F_GETLK | libc::F_OFD_GETLK, _) => {
+            call.ptr(2).write(libc::F_UNLCK as i16).map(|()| 0)
+        }
         (command, _) => call.refuse(&format!("for command {command} on this kind of descriptor")),
     }
 }

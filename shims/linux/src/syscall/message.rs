@@ -255,7 +255,7 @@ fn receive_message(call: &Call, open: &Open, header: Ptr<'_, Message>, flags: i3
     let mut message = header.read()?;
     let (mut pieces, socket) = (pieces(call, &message)?, open.socket()?);
     // A read ends with the bytes that descriptors came with, so it is sized only once some are here.
-    if call.program.is_some() && socket.kind == SocketType::Stream && flags & libc::MSG_ERRQUEUE == 0 {
+    if rights::progress(socket).is_some() && flags & libc::MSG_ERRQUEUE == 0 {
         let probe = libc::MSG_PEEK | flags & libc::MSG_DONTWAIT;
         receive(call, open, &mut Vec::from_iter(first_byte(&pieces)), probe)?;
     }

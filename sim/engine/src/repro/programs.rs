@@ -19,6 +19,8 @@ pub(super) fn record(files: &[PathBuf]) -> Programs {
 
 /// The paths of those that have changed, or are gone.
 pub(super) fn changed(recorded: &Programs) -> Vec<String> {
-    let changed = recorded.iter().filter(|(path, then)| hash(path.as_ref()).as_ref() != Some(then));
+    let changed = recorded
+        .iter()
+        .filter(|(path, then)| hash(path.as_ref()).as_ref() != Some(then));
     changed.map(|(path, _)| path.clone()).collect()
 }

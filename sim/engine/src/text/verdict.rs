@@ -133,7 +133,10 @@ fn how_replayed(replayed: &Replayed) -> String {
     let build = match &replayed.changed_programs[..] {
         [] => "another build".into(),
         [only] => format!("another build ({only} has changed)"),
-        [first, rest @ ..] => format!("another build ({first} and {} more have changed)", rest.len()),
+        [first, rest @ ..] => format!(
+            "another build ({first} and {} more have changed)",
+            rest.len()
+        ),
     };
     match &replayed.fidelity {
         _ if replayed.searched_bounds => {

@@ -1,5 +1,6 @@
 //! A process for each run, forked by a worker, with every system call simulated.
 
+use std::cell::{Cell, OnceCell};
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::os::unix::process::ExitStatusExt;
@@ -161,11 +162,13 @@ fn cause(reason: Fatal) -> Cause {
     }
 }
 
-fn fatal_failure(reason: Fatal, job: &Job) -> Failure {
+fn fatal_failure(reason: Fatal, job: &Job, is_in_program: bool) -> Failure {
     let task = try_with(|kernel| kernel.current_task()).flatten();
     let failure = kernel::failure(cause(reason));
     // It is not run again, so this is the only time to ask where the memory went.
     let has_callers = job.explains || matches!(failure.cause, Cause::OutOfMemory(_));
+    // A program's host has put its place in the node's log.
+    let has_callers = has_callers && !is_in_program;
     Failure {
         node: task.as_ref().map(|task| task.node.to_string()),
         task: task.map(|task| task.origin.to_string()),
@@ -194,6 +197,8 @@ fn serve(request: &str) -> ! {
     let programs = &*Box::leak(Box::new(ProgramSetup {
         search_path: search_path.take(),
         limits: job.limits,
+        threaded: OnceCell::new(),
+        has_ended_run: Cell::new(false),
         prepare_first: |recipe, place| {
             let (recipe, place) = (recipe.into(), place.into());
             reply(Reply::Needs(Order { recipe, place }))
@@ -210,13 +215,18 @@ fn serve(request: &str) -> ! {
         let (mut run, sim) = run::begin(claim, job, Drawn::default());
         let (ending, journal) = (sim.clone(), sim.journal.clone());
         let hooks = Hooks {
-            fatal: Box::new(move |why| send(&run::result(&ending, Some(fatal_failure(why, job))))),
+            fatal: Box::new(move |why| {
+                let failure = fatal_failure(why, job, programs.has_ended_run.get());
+                send(&run::result(&ending, Some(failure)))
+            }),
             output: Box::new(move |bytes| journal.log.output(bytes)),
         };
         if let Err(reason) = seedbed_inprocess::attach(&run, hooks) {
             refuse(reason);
         }
         seedbed_inprocess::watch_locks(&job.watched_locks);
+        let switches = sim.switches.clone();
+        (programs.threaded).get_or_init(|| Box::new(move |node| switches.note_program(node)));
         sim.nodes.programs.attach(programs);
         let mut failure = match &*order {
             None => run::drive(claim.body, &mut run, &sim),

@@ -1,13 +1,14 @@
 //! Runs separate executables from inside a forked run.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use seedbed_engine::job::Limits;
-use seedbed_inprocess::{Fatal, on_host};
+use seedbed_inprocess::{Fatal, aside, on_host};
 use seedbed_kernel::{NodeId, Process, with};
 use seedbed_program::{Command, Embedder, Ending, Prepared};
 
@@ -16,6 +17,9 @@ pub(crate) struct ProgramSetup {
     /// The test's own `PATH`.
     pub(crate) search_path: Option<OsString>,
     pub(crate) limits: Limits,
+    /// Hears that a node's program has a second thread or process.
+    pub(crate) threaded: OnceCell<Box<dyn Fn(NodeId)>>,
+    pub(crate) has_ended_run: Cell<bool>,
     /// Ends the run, so that the disk of this recipe can be put at this place first.
     pub(crate) prepare_first: fn(&str, &Path) -> !,
 }
@@ -33,7 +37,16 @@ impl Embedder for ProgramSetup {
         seedbed_inprocess::host()
     }
 
+    fn note_threads(&self, node: NodeId) {
+        aside(|| self.threaded.get().map(|threaded| threaded(node)));
+    }
+
+    fn hold_at_call(&self) -> Option<Duration> {
+        seedbed_inprocess::pass_at_call()
+    }
+
     fn end_run(&self, why: Ending) -> ! {
+        self.has_ended_run.set(true);
         seedbed_inprocess::end_run(match why {
             Ending::Refused(what) => Fatal::Refused(what),
             Ending::Stuck => Fatal::Stuck(self.limits.cpu),
@@ -114,10 +127,10 @@ impl Programs {
         let open = |recipe: &str| {
             let place = Prepared::place(recipe.as_bytes())
                 .map_err(|error| format!("the test's executable cannot be found: {error}"))?;
-            Ok::<_, String>(
-                Prepared::open(&place)
-                    .unwrap_or_else(|| (self.setup().prepare_first)(recipe, &place)),
-            )
+            Ok::<_, String>(Prepared::open(&place).unwrap_or_else(|| {
+                self.end();
+                (self.setup().prepare_first)(recipe, &place)
+            }))
         };
         let prepared = on_host(|| recipe.map(open).transpose())?;
         self.running()?

@@ -153,8 +153,10 @@ impl Kernel {
             let parents = disk.root.tree().into_iter().filter(holds_it);
             let path = parents.flat_map(|parent| parent.ancestry());
             let path = Vec::from_iter(path.chain((inode.names.get() > 0).then(|| inode.clone())));
-            disk.journal
-                .make_durable(*journal_mark, path.iter().map(|step| Subject::Inode(step.number)));
+            disk.journal.make_durable(
+                *journal_mark,
+                path.iter().map(|step| Subject::Inode(step.number)),
+            );
         }
         self.record(
             *node,

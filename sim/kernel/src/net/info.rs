@@ -61,7 +61,10 @@ impl Kernel {
             return None;
         };
         let (out, incoming) = (&self.net.end(id).out, &self.net.end(id.peer()).out);
-        Some([(StreamName(id), out.written), (StreamName(id.peer()), incoming.read)])
+        Some([
+            (StreamName(id), out.written),
+            (StreamName(id.peer()), incoming.read),
+        ])
     }
 
     /// Describes a socket. One that is not a stream is [`TcpState::Close`].
