@@ -17,8 +17,8 @@ macro_rules! endings {
                 output(&sim, &$command).await.map(drop)
             }
             let claim = claim().cpu_limit(Duration::from_millis(300)).step_limit(40_000);
-            let verdict = assert_fails(claim.memory_limit(64 << 20), $name, &$words);
-            assert_eq!(verdict.blame(), Some(Blame::$blame), "{verdict}");
+            let blame = assert_fails(claim.memory_limit(64 << 20), $name, &$words);
+            assert_eq!(blame, Some(Blame::$blame));
         }
     )*};
 }
@@ -150,5 +150,5 @@ fn a_sandbox_without_ptrace_is_named_with_the_remedy() {
         !output.status.success() && said.contains("SYS_PTRACE"),
         "{said}"
     );
-    assert!(said.contains("blame lies with the environment"), "{said}");
+    assert!(said.contains("CANNOT RUN"), "{said}");
 }

@@ -11,7 +11,7 @@ mod prepare;
 
 use std::time::Duration;
 
-use seedbed::{Builder, Claim, Node, Policy, Result, Sim, Verdict};
+use seedbed::{Blame, Builder, Claim, Node, Policy, Result, Sim, Verdict};
 
 const CASES: &str = concat!(env!("OUT_DIR"), "/cases");
 const HABITS: &str = concat!(env!("OUT_DIR"), "/habits");
@@ -46,9 +46,9 @@ fn verdict(claim: Claim) -> Verdict {
     .run()
 }
 
-/// The claim must fail as `name`, and its verdict must say each of `words`.
+/// The claim must fail as `name`, and its verdict must say each of `words`. Gives whom it blames.
 #[track_caller]
-fn assert_fails(claim: Claim, name: &str, words: &[&str]) -> Verdict {
+fn assert_fails(claim: Claim, name: &str, words: &[&str]) -> Option<Blame> {
     let verdict = verdict(claim);
     assert_eq!(verdict.failure_name(), Some(name), "{verdict}");
     for words in words {
@@ -57,7 +57,7 @@ fn assert_fails(claim: Claim, name: &str, words: &[&str]) -> Verdict {
             "no {words:?} in {verdict}"
         );
     }
-    verdict
+    verdict.blame()
 }
 
 /// Runs one test of this executable in a process of its own.

@@ -98,6 +98,6 @@ fn a_step_that_fails_is_the_tests_fault_and_shows_its_output() {
         let node = node(&sim, "db", &["true"]).prepare("sh", |_| ["-c", "echo no space; exit 4"]);
         output_of(&sim, node).await.map(drop)
     }
-    let verdict = assert_fails(claim(), "bad-test", &["`prepare`", "status 4", "no space"]);
-    assert_eq!(verdict.blame(), Some(Blame::Test));
+    let blame = assert_fails(claim(), "bad-test", &["`prepare`", "status 4", "no space"]);
+    assert_eq!(blame, Some(Blame::Test));
 }

@@ -1,6 +1,6 @@
 //! The packages that a run spends its time in. `benches/peers` measures what optimizing them gains.
 
-pub const HOT: [&str; 5] = [
+pub const HOT: [&str; 6] = [
     "seedbed-inprocess",
     "seedbed-kernel",
     "seedbed-linux",
