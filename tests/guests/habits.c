@@ -2,6 +2,7 @@
 
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -44,6 +45,14 @@ static void looks_up(char *name) {
     puts(error == EAI_AGAIN ? "again" : error ? "unknown" : address);
 }
 
+static void lists_addresses(void) {
+    struct ifaddrs *each;
+    char address[64];
+    for (getifaddrs(&each); each; each = each->ifa_next)
+        if (!getnameinfo(each->ifa_addr, sizeof(struct sockaddr_in6), address, sizeof address, NULL, 0, NI_NUMERICHOST))
+            printf("%s %s\n", each->ifa_name, address);
+}
+
 void crashes(void) {
     *(volatile int *)0 = 1;
 }
@@ -71,6 +80,7 @@ int main(int argc, char **args) {
     HABIT("draws", draws());
     HABIT("tells_the_time", tells_the_time());
     HABIT("looks_up", looks_up(args[2]));
+    HABIT("lists_addresses", lists_addresses());
     HABIT("crashes", crashes());
     HABIT("has_a_child_that_crashes", if (fork() == 0) crashes(); wait(NULL));
     HABIT("counts_for_ever", counts_for_ever());

@@ -50,7 +50,7 @@ pub enum Wait {
     Child,
     /// A child that has the caller's memory, until it executes a program or ends.
     Vfork,
-    /// The end of the caller's other threads, in `execve`.
+    /// A program to be loaded, and the end of the caller's other threads, in `execve`.
     Exec,
     /// A change of memory, in a loop that makes no call.
     Spin,
@@ -82,7 +82,7 @@ impl Wait {
             Self::Child => "the end of a child process",
             Self::Vfork => "its child to execute a program",
             Self::Spin => "memory to change (a spin loop)",
-            Self::Exec => "the end of its other threads",
+            Self::Exec => "a program to be loaded",
         }
     }
 }

@@ -81,6 +81,29 @@ async fn names_are_the_simulations(sim: Sim) -> Result {
     Ok(())
 }
 
+#[seedbed::test(runs = 1)]
+async fn interfaces_are_the_nodes(sim: Sim) -> Result {
+    let listed = output(&sim, &[HABITS, "lists_addresses"]).await?;
+    assert_eq!(
+        listed,
+        "lo 127.0.0.1\neth0 10.0.0.2\nlo ::1\neth0 fd00::2\n"
+    );
+    Ok(())
+}
+
+/// Programs that seed their election timeouts with the time would otherwise tie for ever.
+#[seedbed::test(runs = 5)]
+async fn nodes_that_start_together_read_different_times(sim: Sim) -> Result {
+    let cluster = sim.cluster("clock", 3).program("date").args(|_| ["+%N"]);
+    let cluster = cluster.on_exit(seedbed::Policy::Allow).start().await?;
+    seedbed::time::sleep(seedbed::time::Duration::from_secs(1)).await;
+    assert_eq!(
+        BTreeSet::from_iter(cluster.into_iter().map(|it| sim.output(it))).len(),
+        3
+    );
+    Ok(())
+}
+
 #[test]
 fn a_race_between_two_calls_is_found() {
     #[seedbed::claim]

@@ -55,8 +55,8 @@ async fn transact(
     }
 }
 
-async fn transactions_are_serializable(sim: Sim, folder: &str) -> Result {
-    server::start(&sim, folder, "deadlock_timeout=20ms").await?;
+async fn transactions_are_serializable(sim: Sim, initdb: &str) -> Result {
+    server::start(&sim, initdb, &["--deadlock-timeout=20ms"]).await?;
     let table = "CREATE TABLE lists (key bigint PRIMARY KEY, list bigint[])";
     server::connect().await?.batch_execute(table).await?;
     let history = sim
@@ -71,11 +71,11 @@ async fn transactions_are_serializable(sim: Sim, folder: &str) -> Result {
 #[seedbed::test(runs = 20)]
 #[ignore = "needs PostgreSQL: see examples/servers.sh"]
 async fn no_transactions_form_a_cycle(sim: Sim) -> Result {
-    transactions_are_serializable(sim, "").await
+    transactions_are_serializable(sim, "initdb").await
 }
 
 #[seedbed::test(expect = "G2-item")]
 #[ignore = "needs PostgreSQL: see examples/servers.sh"]
 async fn version_12_3_commits_a_cycle(sim: Sim) -> Result {
-    transactions_are_serializable(sim, "../../target/servers/postgresql-12.3/bin/").await
+    transactions_are_serializable(sim, "../../target/servers/postgresql-12.3/bin/initdb").await
 }

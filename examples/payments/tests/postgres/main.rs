@@ -19,8 +19,8 @@ async fn ledger(node: Node) -> reqwest::Result<Vec<u64>> {
     reply.error_for_status()?.json().await
 }
 
-async fn each_payment_is_booked_once(sim: Sim, setting: &'static str) -> Result {
-    let db = server::start(&sim, "", setting).await?;
+async fn each_payment_is_booked_once(sim: Sim, flags: &'static [&str]) -> Result {
+    let db = server::start(&sim, "initdb", flags).await?;
     let service = sim
         .node("payments")
         .program(env!("CARGO_BIN_EXE_payments"))
@@ -42,11 +42,12 @@ async fn each_payment_is_booked_once(sim: Sim, setting: &'static str) -> Result 
 #[seedbed::test(runs = 20)]
 #[ignore = "needs PostgreSQL: see examples/servers.sh"]
 async fn a_payment_is_booked_once_and_never_lost(sim: Sim) -> Result {
-    each_payment_is_booked_once(sim, "fsync=on").await
+    // By default a recovery syncs each of a thousand files, and the next fault comes first.
+    each_payment_is_booked_once(sim, &["--recovery-init-sync-method=syncfs"]).await
 }
 
 #[seedbed::test(expect = "lost-ack")]
 #[ignore = "needs PostgreSQL: see examples/servers.sh"]
 async fn with_fsync_off_a_payment_is_lost(sim: Sim) -> Result {
-    each_payment_is_booked_once(sim, "fsync=off").await
+    each_payment_is_booked_once(sim, &["--fsync=off"]).await
 }

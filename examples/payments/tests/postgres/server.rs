@@ -14,18 +14,19 @@ const SETTINGS: &str = "
     max_files_per_process = 64
 ";
 
-/// `folder` is where its programs are, and ends in a slash.
-pub async fn start(sim: &Sim, folder: &str, setting: &'static str) -> Result<Node> {
-    let postgres = format!("{folder}postgres");
+/// A crash as it starts can leave its lock file empty, and PostgreSQL then waits for an operator.
+const START: &str = r#"rm -f /data/postmaster.pid; exec postgres -D /etc/postgresql "$@""#;
+
+/// It runs the `postgres` that is beside `initdb`.
+pub async fn start(sim: &Sim, initdb: &str, flags: &'static [&str]) -> Result<Node> {
     sim.node("db")
-        .prepare(format!("{folder}initdb"), |_| {
-            ["--no-sync", "--wal-segsize=1", "/data"]
-        })
+        .prepare(initdb, |_| ["--no-sync", "--wal-segsize=1", "/data"])
         .file("/etc/postgresql/postgresql.conf", SETTINGS)
         .file("/etc/postgresql/pg_hba.conf", "host all all all trust")
         .file("/etc/postgresql/pg_ident.conf", "")
-        .program(postgres)
-        .args(move |_| ["-D", "/etc/postgresql", "-c", setting])
+        .program("/bin/sh")
+        .args(|_| ["-c", START, "start"])
+        .args(move |_| flags)
         .ready(async |_| connect().await.map(drop))
         .start()
         .await

@@ -1,6 +1,7 @@
 //! An open file description.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
 
@@ -25,7 +26,11 @@ pub(crate) enum Object {
     Timer(timerfd::TimerFd),
     Pipe(pipe::PipeEnd),
     Signals(signalfd::SignalFd),
+    Netlink(Replies),
 }
+
+/// The messages that a netlink socket has yet to read. They are there as soon as it has asked.
+pub(crate) type Replies = RefCell<VecDeque<Vec<u8>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Device {
@@ -99,13 +104,15 @@ impl Open {
             Object::Timer(timer) => timer.readiness(),
             Object::Pipe(pipe) => pipe.readiness(),
             Object::Signals(signals) => signals.readiness(),
+            Object::Netlink(replies) if replies.borrow().is_empty() => Readiness::WRITABLE,
+            Object::Netlink(_) => Readiness::READABLE | Readiness::WRITABLE,
         }
     }
 
     /// Wakes `waker` at the next event that concerns `interest`, even if it is ready already.
     pub(crate) fn watch(&self, interest: Readiness, waker: &Waker) {
         match &self.object {
-            Object::Device(_) | Object::File(_) => {}
+            Object::Device(_) | Object::File(_) | Object::Netlink(_) => {}
             Object::Socket(socket) => with(|kernel| kernel.watch(socket.id, interest, waker)),
             Object::Epoll(epoll) => epoll.watch(waker),
             Object::Event(event) => event.watch(interest, waker),

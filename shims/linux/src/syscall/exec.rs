@@ -1,11 +1,12 @@
 //! `execve`: finding what to run, and what a process keeps across it.
 
 use std::rc::Rc;
+use std::time::Duration;
 
-use seedbed_kernel::{Errno, FileKind, OpenFlags, Origin, Original, with};
+use seedbed_kernel::{Errno, FileKind, OpenFlags, Origin, Original, Purpose, with};
 
 use super::name::Name;
-use crate::call::{Call, Caller, NO_PROCESSES};
+use crate::call::{Call, Caller, NO_PROCESSES, after};
 use crate::guest::{Answer, Ptr};
 use crate::pending::find_thread;
 use crate::process::Executed;
@@ -14,6 +15,11 @@ use crate::signal::Action;
 use crate::wait::Wait;
 use crate::{delivery, family};
 
+/// A start takes time. Otherwise nodes that start together would read the same nanosecond, and many
+/// programs seed their random numbers with that.
+const START: Purpose = Purpose::named("exec");
+const QUICKEST_START: Duration = Duration::from_micros(100);
+const SLOWEST_START: Duration = Duration::from_millis(2);
 const NOT_EXECUTABLE: Errno = Errno(libc::ENOEXEC);
 /// Linux's limits on a script's first line, on scripts that run scripts, and on a thread's name.
 const FIRST_LINE: u64 = 256;
@@ -111,6 +117,11 @@ fn begin(
     name: &[u8],
 ) -> Answer<()> {
     let (own, process) = (caller.thread, &caller.thread.process);
+    let delay = with(|kernel| kernel.between(own.node(), START, QUICKEST_START, SLOWEST_START));
+    caller.until(Wait::Exec, Some(after(delay)), |_| None::<()>);
+    if own.is_doomed.get() {
+        return Err(Errno(libc::EINTR));
+    }
     let auxiliary_vector = program.execute(&launch)?;
     // These point into the old memory.
     own.robust_list.take();

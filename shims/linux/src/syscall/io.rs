@@ -96,6 +96,7 @@ fn read_into(call: &Call, open: &Open, pieces: &mut [IoVec], offset: Option<u64>
         }
         Object::Device(Device::Output) => Err(Errno::EBADF),
         Object::Epoll(_) => Err(Errno::EINVAL),
+        Object::Netlink(_) => call.refuse("for netlink"),
     }
 }
 
@@ -149,6 +150,7 @@ fn write_from(call: &Call, open: &Open, pieces: &[IoVec], offset: Option<u64>) -
         }
         Object::Device(Device::Output) => Ok(output(call, &data()?)),
         Object::Device(_) => Ok(data()?.len()),
+        Object::Netlink(_) => call.refuse("for netlink"),
         Object::Epoll(_) | Object::Timer(_) | Object::Signals(_) => Err(Errno::EINVAL),
     }
 }

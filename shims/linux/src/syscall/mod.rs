@@ -15,6 +15,7 @@ mod lock;
 mod memory;
 mod message;
 mod name;
+mod netlink;
 mod path;
 mod poll;
 mod priority;

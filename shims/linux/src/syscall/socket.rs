@@ -4,7 +4,7 @@ use std::net::Shutdown;
 
 use seedbed_kernel::{Address, Errno, Family, Kernel, Readiness, SocketId, SocketType, with};
 
-use super::address;
+use super::{address, netlink};
 use crate::call::Call;
 use crate::descriptor::open::Object;
 use crate::descriptor::socket::Socket;
@@ -65,9 +65,8 @@ fn family_and_kind(call: &Call) -> (Family, SocketType) {
 }
 
 pub(super) fn open(call: &Call) -> Answer {
-    // glibc asks for every lookup of a name, and does without.
     if call.int(0) == libc::AF_NETLINK && call.program.is_some() {
-        return call.lack("netlink", libc::EAFNOSUPPORT);
+        return netlink::open(call);
     }
     let (family, kind) = family_and_kind(call);
     let id = with(|kernel| kernel.socket(kernel.current_process(), family, kind))?;

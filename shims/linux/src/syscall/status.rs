@@ -12,7 +12,7 @@ use crate::abi::{self, USER};
 use crate::call::Call;
 use crate::descriptor::open::Object;
 use crate::guest::Answer;
-use crate::system_files;
+use crate::{process_files, system_files};
 
 const BLOCK: u64 = 4096;
 
@@ -97,7 +97,7 @@ fn describe_open(call: &Call, fd: i32) -> Answer<Stat> {
     Ok(match &call.open(fd)?.object {
         Object::File(file) => on_disk(with(|kernel| kernel.stat_file(file.id))?),
         Object::Device(_) => special(libc::S_IFCHR),
-        Object::Socket(_) => special(libc::S_IFSOCK),
+        Object::Socket(_) | Object::Netlink(_) => special(libc::S_IFSOCK),
         Object::Pipe(_) => special(libc::S_IFIFO),
         Object::Epoll(_) | Object::Event(_) | Object::Timer(_) | Object::Signals(_) => special(0),
     })
@@ -110,6 +110,10 @@ fn describe(call: &Call, start: Start, flags: i32) -> Answer<Stat> {
     let (directory, path) = start.parts(call, 0);
     let is_itself =
         flags & AT_EMPTY_PATH != 0 && path.as_ref().ok().is_none_or(|path| path.is_empty());
+    let entry = (path.iter()).find_map(|path| process_files::own_entry(call, path));
+    if flags & AT_SYMLINK_NOFOLLOW != 0 && entry == Some(b"exe") {
+        return Ok(special(libc::S_IFLNK));
+    }
     let name = match (is_itself, directory) {
         (true, AT_FDCWD) => Name::of(call, directory)?,
         (true, fd) => return describe_open(call, fd),
@@ -117,6 +121,7 @@ fn describe(call: &Call, start: Start, flags: i32) -> Answer<Stat> {
     };
     match system_files::device(&name.path) {
         Some(_) => Ok(special(libc::S_IFCHR)),
+        None if process_files::text(call, &name.path).is_some() => Ok(special(libc::S_IFREG)),
         None => with(|kernel| kernel.stat(name.place(), follow(flags))).map(on_disk),
     }
 }

@@ -6,7 +6,8 @@ use seedbed_kernel::Errno;
 use super::name::Start::{Argument, Here};
 use super::{
     child, clone, descriptor, entropy, exec, file, futex, identity, io, limit, memory, message,
-    path, poll, priority, segment, signal, socket, socket_option, status, thread, time, timer,
+    netlink, path, poll, priority, segment, signal, socket, socket_option, status, thread, time,
+    timer,
 };
 use crate::abi::USER;
 use crate::call::Call;
@@ -124,20 +125,20 @@ const fn handler(number: i64) -> Handler {
 
         SYS_socket => socket::open,
         SYS_socketpair => socket::open_pair,
-        SYS_bind => socket::bind,
+        SYS_bind => |call| netlink::or(call, socket::bind),
         SYS_listen => socket::listen,
         SYS_connect => socket::connect,
         SYS_accept => |call| socket::accept(call, 0),
         SYS_accept4 => |call| socket::accept(call, call.flags(3, O_NONBLOCK | O_CLOEXEC)?),
         SYS_shutdown => socket::shutdown,
-        SYS_getsockname => socket::local_address,
+        SYS_getsockname => |call| netlink::or(call, socket::local_address),
         SYS_getpeername => socket::peer_address,
-        SYS_setsockopt => socket_option::set,
+        SYS_setsockopt => |call| netlink::or(call, socket_option::set),
         SYS_getsockopt => socket_option::get,
-        SYS_sendto => message::send_to,
-        SYS_recvfrom => message::receive_from,
-        SYS_sendmsg => message::send_one,
-        SYS_recvmsg => message::receive_one,
+        SYS_sendto => |call| netlink::or(call, message::send_to),
+        SYS_recvfrom => |call| netlink::or(call, message::receive_from),
+        SYS_sendmsg => |call| netlink::or(call, message::send_one),
+        SYS_recvmsg => |call| netlink::or(call, message::receive_one),
         SYS_sendmmsg => message::send_several,
         SYS_recvmmsg => message::receive_several,
 

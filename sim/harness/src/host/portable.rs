@@ -39,7 +39,7 @@ impl Programs {
     pub(crate) fn start(
         &self,
         _: Process,
-        _: PathBuf,
+        _: &[PathBuf],
         _: Vec<OsString>,
         _: Vec<(OsString, OsString)>,
     ) -> Result<(), String> {

@@ -138,10 +138,11 @@ impl Programs {
         Ok(())
     }
 
+    /// Runs the first of `paths`. The folders of all of them come first on its `PATH`.
     pub(crate) fn start(
         &self,
         life: Process,
-        path: PathBuf,
+        paths: &[PathBuf],
         args: Vec<OsString>,
         own: Vec<(OsString, OsString)>,
     ) -> Result<(), String> {
@@ -156,13 +157,13 @@ impl Programs {
         }
         let mut env: BTreeMap<_, _> =
             seedbed_linux::environment(&with(|kernel| kernel.name(life.node).clone()));
-        // A program often starts the others that came with it.
-        let folders = [
-            path.parent().unwrap_or(&path).as_os_str(),
-            "/usr/local/bin".as_ref(),
-            &env[OsStr::new("PATH")],
-        ];
+        let folders = paths
+            .iter()
+            .filter_map(|path| Some(path.parent()?.as_os_str()));
+        let folders =
+            Vec::from_iter(folders.chain(["/usr/local/bin".as_ref(), &*env[OsStr::new("PATH")]]));
         env.insert("PATH".into(), folders.join(OsStr::new(":")));
+        let path = paths[0].clone();
         env.extend(own);
         self.running()?.start(life, Command { path, args, env });
         Ok(())

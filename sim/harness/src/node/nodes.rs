@@ -194,13 +194,16 @@ impl Nodes {
                     .map_err(refused)
             }
             Some(Entry::Program(name)) => {
-                let path = self
-                    .programs
-                    .find(&name, self.package_dir)
+                let names = [&name]
+                    .into_iter()
+                    .chain(spec.preparations.iter().map(|it| &it.0));
+                let paths = names.map(|name| self.programs.find(name, self.package_dir));
+                let paths = paths
+                    .collect::<std::result::Result<Vec<_>, _>>()
                     .map_err(refused)?;
                 let (args, env) = (spec.args_of(node).collect(), spec.env_of(node));
                 self.programs
-                    .start(process, path, args, env)
+                    .start(process, &paths, args, env)
                     .map_err(refused)
             }
         }
