@@ -7,7 +7,7 @@ set -euo pipefail
 servers=$(cd "$(dirname "$0")/.." && pwd)/target/servers
 
 # The later ones come first on the PATH. The claims name PostgreSQL 12.3 by its folder.
-for package in postgresql=12.3 postgresql=18 redis-server=8 etcd=3.4.16; do
+for package in postgresql=12.3 postgresql=18 redis-server=8.8 etcd=3.4.16; do
     prefix=$servers/${package/=/-}
     if [[ ! -e $prefix/installed ]]; then
         if ! command -v micromamba >/dev/null; then

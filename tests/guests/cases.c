@@ -343,6 +343,18 @@ static void spin_loops_give_way(void) {
     while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 1000000);
 }
 
+static void probes_get_plain_answers(void) {
+    unsigned char resident[2] = {0};
+    char *pages = mmap(NULL, 8192, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    SHOW(mincore(pages, 8192, resident));
+    SHOW(resident[0] & resident[1] & 1);
+    munmap(pages + 4096, 4096);
+    SHOW(mincore(pages, 8192, resident));
+    SHOW(mincore(pages + 1, 1, resident));
+    // As Go listens: with Multipath TCP if the kernel has it.
+    SHOW(socket(AF_INET, SOCK_STREAM, 262) >= 0 || socket(AF_INET, SOCK_STREAM, 0) >= 0);
+}
+
 int main(int count, char **args) {
 #define CASE(name) if (!strcmp(args[1], #name)) return name(), 0
     self = args[0];
@@ -360,5 +372,6 @@ int main(int count, char **args) {
     CASE(locks_end_with_their_process);
     CASE(descriptors_are_passed);
     CASE(spin_loops_give_way);
+    CASE(probes_get_plain_answers);
     return 2;
 }

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
+#include <sys/msg.h>
 #include <sys/random.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -87,7 +87,7 @@ int main(int argc, char **args) {
     HABIT("spins_alone", while (!count) {});
     HABIT("calls_for_ever", for (;;) getppid());
     HABIT("leaks", for (;;) memset(mmap(NULL, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 20));
-    HABIT("mounts", umount("/tmp/nothing"));
+    HABIT("queues", msgget(IPC_PRIVATE, 0600));
     HABIT("races", races());
     HABIT("lingers", if (fork() == 0) setsid(); for (;;) count++);
     return 2;

@@ -15,6 +15,7 @@ pages! {
     faults: "docs/faults.md",
     history_files: "docs/history-files.md",
     migrating: "docs/migrating.md",
+    programs: "docs/programs.md",
     races: "docs/races.md",
     search: "docs/search.md",
     tokio_drop_in: "docs/tokio-drop-in.md",

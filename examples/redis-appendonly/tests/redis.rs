@@ -45,6 +45,8 @@ async fn no_acknowledged_write_is_lost(sim: Sim, appendfsync: &'static str) -> R
         .program("redis-server")
         .args(|_| ["--protected-mode", "no", "--appendonly", "yes"])
         .args(move |_| ["--appendfsync", appendfsync])
+        // Power loss can leave zeros at the end of the log. By default Redis then refuses to start.
+        .args(|_| ["--aof-load-corrupt-tail-max-size", "65536"])
         .ready(async |_| ask("PING").await.map(drop))
         .start()
         .await?;

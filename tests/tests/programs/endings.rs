@@ -31,7 +31,7 @@ endings! {
     so_does_a_spin_that_nothing_can_end: [HABITS, "spins_alone"] => "endless-loop", System, ["is spinning in main"];
     endless_calls_are_a_livelock: [HABITS, "calls_for_ever"] => "livelock", System, ["(habits)"];
     a_leak_meets_the_limit: [HABITS, "leaks"] => "out-of-memory", System, ["64 MiB"];
-    a_call_that_is_not_simulated_is_named: [HABITS, "mounts"] => "not-simulated", Environment, ["umount2"];
+    a_call_that_is_not_simulated_is_named: [HABITS, "queues"] => "not-simulated", Environment, ["msgget"];
     a_missing_program_is_named: ["no-such-server"] => "environment", Environment, ["\"no-such-server\" on the test's `PATH`"];
     so_is_a_missing_path: ["/opt/no/server"] => "environment", Environment, ["cannot run /opt/no/server"];
     so_is_a_file_that_cannot_run: ["./Cargo.toml"] => "environment", Environment, ["not a file that may be executed"];

@@ -49,6 +49,7 @@ on_both! {
     locks_end_with_their_process,
     descriptors_are_passed,
     spin_loops_give_way,
+    probes_get_plain_answers,
 }
 
 #[seedbed::test(runs = 1)]

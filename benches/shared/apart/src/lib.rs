@@ -1,6 +1,6 @@
 //! One trial, run in a process of its own, so that its CPU time can be told apart.
 
-use std::process::Command;
+use std::process::{Command, Output};
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{UsageWho, getrusage};
@@ -25,17 +25,23 @@ pub fn serve<T: DeserializeOwned, R: Serialize>(
 
 /// Also gives the CPU seconds of the process, its workers and their runs.
 pub fn run<R: DeserializeOwned>(trial: &impl Serialize) -> Result<(R, f64)> {
-    // The workers outlive the process by an instant, and then come to this one.
-    nix::sys::prctl::set_child_subreaper(true)?;
-    let (trial, before) = (serde_json::to_string(trial)?, cpu_of_children()?);
-    let mut command = Command::new(std::env::current_exe()?);
-    let output = command.env(VARIABLE, &trial).output()?;
+    let trial = serde_json::to_string(trial)?;
+    let (output, seconds) = timed(Command::new(std::env::current_exe()?).env(VARIABLE, &trial))?;
     let text = String::from_utf8(output.stdout)?;
     let result = text.lines().find_map(|line| line.strip_prefix(MARK));
     let result =
         result.with_context(|| format!("{trial}: {}", String::from_utf8_lossy(&output.stderr)))?;
+    Ok((serde_json::from_str(result)?, seconds))
+}
+
+/// Runs any command, and gives the CPU seconds of all its descendants.
+pub fn timed(command: &mut Command) -> Result<(Output, f64)> {
+    // The workers outlive the process by an instant, and then come to this one.
+    nix::sys::prctl::set_child_subreaper(true)?;
+    let before = cpu_of_children()?;
+    let output = command.output()?;
     while nix::sys::wait::wait().is_ok() {}
-    Ok((serde_json::from_str(result)?, cpu_of_children()? - before))
+    Ok((output, cpu_of_children()? - before))
 }
 
 fn cpu_of_children() -> Result<f64> {

@@ -96,6 +96,14 @@ pub(super) fn remap(call: &Call) -> Answer {
     Ok(start)
 }
 
+pub(super) fn residence(call: &Call) -> Answer {
+    // This fails for the same ranges, and does nothing else.
+    let args = [call.word(0), call.word(1), libc::MS_ASYNC as usize, 0, 0, 0];
+    call.program().change_memory(libc::SYS_msync, args, None)?;
+    let pages = vec![1; call.word(1).div_ceil(PAGE)];
+    call.guest.write(call.word(2), &pages).map(|()| 0)
+}
+
 pub(super) fn sync(call: &Call) -> Answer {
     const CONTRARY: i32 = libc::MS_SYNC | libc::MS_ASYNC;
     let flags = call.flags(2, CONTRARY | libc::MS_INVALIDATE)?;

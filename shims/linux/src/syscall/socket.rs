@@ -67,6 +67,8 @@ fn family_and_kind(call: &Call) -> (Family, SocketType) {
 pub(super) fn open(call: &Call) -> Answer {
     if call.int(0) == libc::AF_NETLINK && call.program.is_some() {
         return netlink::open(call);
+    } else if call.int(2) == libc::IPPROTO_MPTCP {
+        return call.lack("Multipath TCP", libc::EPROTONOSUPPORT);
     }
     let (family, kind) = family_and_kind(call);
     let id = with(|kernel| kernel.socket(kernel.current_process(), family, kind))?;

@@ -167,6 +167,7 @@ const fn handler(number: i64) -> Handler {
         SYS_mprotect => memory::protect,
         SYS_madvise | SYS_brk => |call| call.guest.change_memory(None),
         // Nothing is ever swapped out.
+        SYS_mincore => memory::residence,
         SYS_mlock..=SYS_munlockall | SYS_mlock2 => |_| Ok(0),
         SYS_shmget => segment::get,
         SYS_shmat => segment::attach,
@@ -264,9 +265,33 @@ const fn handler(number: i64) -> Handler {
         SYS_sched_get_priority_max => |call| priority::bound(call, 99),
 
         // glibc, std and the usual crates do the same work with an older call.
-        SYS_clone3 | SYS_membarrier | SYS_openat2 | SYS_preadv2 | SYS_pwritev2
-        | SYS_copy_file_range | SYS_splice | SYS_pidfd_open | SYS_fchmodat2 | SYS_get_mempolicy
-        | SYS_pkey_alloc => |_| Err(Errno(ENOSYS)),
+        SYS_clone3
+        | SYS_membarrier
+        | SYS_openat2
+        | SYS_preadv2
+        | SYS_pwritev2
+        | SYS_copy_file_range
+        | SYS_splice
+        | SYS_pidfd_open
+        | SYS_fchmodat2
+        | SYS_get_mempolicy
+        | SYS_pkey_alloc
+        | SYS_futex_waitv
+        | SYS_sched_getattr
+        | SYS_sched_setattr
+        | SYS_process_madvise
+        | SYS_mseal
+        | SYS_move_pages
+        | SYS_name_to_handle_at => |_| Err(Errno(ENOSYS)),
+        SYS_mount | SYS_umount2 | SYS_chroot | SYS_pivot_root | SYS_setns | SYS_unshare
+        | SYS_sethostname | SYS_settimeofday | SYS_clock_settime | SYS_syslog | SYS_bpf => {
+            |call| call.lack("the privileges of root", EPERM)
+        }
+        SYS_seccomp | SYS_landlock_create_ruleset => |call| call.lack("sandboxes", ENOSYS),
+        SYS_perf_event_open => |call| call.lack("performance counters", ENOSYS),
+        SYS_userfaultfd => |call| call.lack("userfaultfd", ENOSYS),
+        SYS_keyctl | SYS_add_key | SYS_request_key => |call| call.lack("keyrings", ENOSYS),
+        SYS_process_vm_readv => |call| call.lack("process_vm_readv", ENOSYS),
         SYS_io_uring_setup => |call| call.lack("io_uring", ENOSYS),
         SYS_io_setup => |call| call.lack("asynchronous I/O (`io_setup`)", ENOSYS),
         SYS_inotify_init | SYS_inotify_init1 => |call| call.lack("inotify", ENOSYS),
