@@ -302,6 +302,45 @@ static void locks_end_with_their_process(void) {
     SHOW(access("file", F_OK));
 }
 
+static int lock_byte(int file, int place) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = place, .l_len = 1};
+    return fcntl(file, F_SETLKW, &lock) == 0 ? 0 : errno;
+}
+
+static void a_circle_of_record_locks_is_refused(void) {
+    int file = open("file", O_RDWR | O_CREAT, 0644), ends[2], status;
+    char byte;
+    pipe(ends);
+    lock_byte(file, 0);
+    IN_CHILD(lock_byte(file, 1); write(ends[1], "x", 1); _exit(lock_byte(file, 0)));
+    read(ends[0], &byte, 1);
+    int own = lock_byte(file, 1);
+    close(file);
+    wait(&status);
+    // Whichever comes second is refused.
+    SHOW(own + WEXITSTATUS(status));
+}
+
+static int is_same_file(int one, int other) {
+    struct stat a, b;
+    fstat(one, &a);
+    fstat(other, &b);
+    return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static void what_is_not_on_the_disk_has_an_identity(void) {
+    int one[2], other[2], null = open("/dev/null", O_RDWR);
+    struct stat device;
+    pipe(one);
+    pipe(other);
+    SHOW(is_same_file(one[0], other[0]));
+    SHOW(is_same_file(one[0], dup(one[0])));
+    SHOW(is_same_file(null, STDOUT_FILENO));
+    SHOW(is_same_file(null, open("/dev/null", O_RDONLY)));
+    SHOW(is_same_file(null, open("/dev/zero", O_RDONLY)));
+    SHOW(stat("/dev/null", &device) + device.st_rdev);
+}
+
 static void descriptors_are_passed(void) {
     int pair[2], file = open("file", O_RDWR | O_CREAT, 0644);
     char bytes[16] = "", control[CMSG_SPACE(sizeof(int))];
@@ -370,6 +409,8 @@ int main(int count, char **args) {
     CASE(timers_and_signalfd_deliver);
     CASE(memory_is_shared);
     CASE(locks_end_with_their_process);
+    CASE(a_circle_of_record_locks_is_refused);
+    CASE(what_is_not_on_the_disk_has_an_identity);
     CASE(descriptors_are_passed);
     CASE(spin_loops_give_way);
     CASE(probes_get_plain_answers);

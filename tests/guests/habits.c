@@ -85,6 +85,7 @@ int main(int argc, char **args) {
     HABIT("has_a_child_that_crashes", if (fork() == 0) crashes(); wait(NULL));
     HABIT("counts_for_ever", counts_for_ever());
     HABIT("spins_alone", while (!count) {});
+    HABIT("has_a_child_that_spins", if (fork() == 0) while (!count) {} pause());
     HABIT("calls_for_ever", for (;;) getppid());
     HABIT("leaks", for (;;) memset(mmap(NULL, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 20));
     HABIT("queues", msgget(IPC_PRIVATE, 0600));

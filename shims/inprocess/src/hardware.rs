@@ -4,8 +4,8 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_long};
 
-use seedbed_kernel::{Purpose, hash_bytes, try_with};
-use seedbed_linux::PAGE;
+use seedbed_kernel::{hash_bytes, try_with};
+use seedbed_linux::{PAGE, next_cycles};
 
 use crate::globals::{GLOBALS, unswapped};
 use crate::raw;
@@ -15,7 +15,6 @@ unswapped! {
     static CYCLES: Cell<u64> = Cell::new(0);
 }
 
-const JITTER: Purpose = Purpose::named("cycle counter");
 const VDSO_CALLS: [(&CStr, c_long); 6] = [
     (c"__vdso_clock_gettime", libc::SYS_clock_gettime),
     (c"__vdso_clock_getres", libc::SYS_clock_getres),
@@ -92,14 +91,8 @@ pub(crate) fn emulate_cycle_counter(fault: &libc::siginfo_t, registers: &mut [i6
         Some((_, true)) => 3,
         _ => return false,
     };
-    // A cycle is a nanosecond. Collectors of timing jitter refuse a counter that has none.
-    let read = |kernel: &mut seedbed_kernel::Kernel| {
-        let node = kernel.current_node();
-        let now = (kernel.monotonic(node).as_nanos() as u64).max(CYCLES.get());
-        CYCLES.set(now + 1 + kernel.choose(node, JITTER, 256));
-    };
     if !GLOBALS.aside.get() {
-        try_with(read);
+        try_with(|kernel| CYCLES.update(|last| next_cycles(kernel, last)));
     }
     let cycles = CYCLES.get();
     registers[libc::REG_RAX as usize] = (cycles as u32).into();

@@ -20,7 +20,7 @@ pub(crate) const RESTART: Errno = Errno(512);
 /// Has whatever waits for the alarm of `process`, and for signals from outside, look again.
 fn rouse_courier(process: &Rc<Process>) {
     if process.is_program {
-        return timekeeper::rouse(process);
+        timekeeper::rouse(process);
     } else if process.signals.courier.get().is_none() {
         // Nothing else can start a thread before this one.
         process.signals.courier.set(Some(process.system.next_id()));

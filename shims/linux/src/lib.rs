@@ -13,6 +13,7 @@
 mod abi;
 mod call;
 mod courier;
+mod cycles;
 mod delivery;
 mod descriptor;
 mod family;
@@ -38,6 +39,7 @@ mod wait;
 pub use abi::{PAGE, Registers, USER};
 pub use call::{Call, Caller, NO_PROCESSES, call_name, refusal};
 pub use courier::carry_signals;
+pub use cycles::next_cycles;
 pub use guest::{Answer, End, Guest};
 pub use host::{Host, Pages};
 pub use mapping::without;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::task::Waker;
 
-use seedbed_kernel::{Exit, NodeId, ProcessId, StreamName, Time, Waiters, with};
+use seedbed_kernel::{Exit, FileId, Lock, NodeId, ProcessId, StreamName, Time, Waiters, with};
 
 use crate::abi::Limit;
 use crate::descriptor::open::Open;
@@ -34,6 +34,7 @@ pub struct System {
     pub(crate) mapped: MappedFiles,
     pub(crate) segments: Segments,
     pub(crate) rights: RefCell<Rights>,
+    pub(crate) inodes_given: Cell<u64>,
     pub(crate) entropy_calls: Cell<u64>,
     pub(crate) lacked: RefCell<BTreeSet<&'static str>>,
 }
@@ -53,6 +54,8 @@ pub struct Process {
     pub(crate) signals: ProcessSignals,
     pub(crate) descriptors: Descriptors,
     pub(crate) umask: Cell<u32>,
+    /// What it is waiting for in `F_SETLKW`.
+    pub(crate) awaited_lock: RefCell<Option<(FileId, Lock)>>,
     /// Those that it has changed, by resource.
     pub(crate) limits: RefCell<BTreeMap<u32, Limit>>,
     /// By life of a node, as the task nodes share one process. Each starts at the root.
@@ -177,6 +180,16 @@ impl System {
         own.filter_map(|(_, process)| process.upgrade()).collect()
     }
 
+    /// Whether some thread of a program is in a spin loop, and its node is not paused.
+    pub fn has_spinner(&self) -> bool {
+        let now = with(|kernel| kernel.now());
+        let spins =
+            |it: &Thread| matches!(it.wait.get(), Some((Wait::Spin, due)) if due >= Some(now));
+        self.processes.borrow().iter().any(|((node, _), process)| {
+            (process.upgrade()).is_some_and(|it| it.find_thread(*node, spins).is_some())
+        })
+    }
+
     /// Whether any program has asked for random bytes.
     pub fn has_given_entropy(&self) -> bool {
         self.entropy_calls.get() > 0
@@ -206,6 +219,7 @@ impl Process {
             signals: ProcessSignals::default(),
             descriptors: Descriptors::default(),
             umask: Cell::new(0o022),
+            awaited_lock: RefCell::default(),
             limits: RefCell::default(),
             working_directories: RefCell::default(),
             threads: RefCell::default(),

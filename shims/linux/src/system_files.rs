@@ -110,8 +110,8 @@ fn files(host: &dyn Host, is_program: bool, node: NodeId) -> [(&'static str, Vec
 }
 
 /// The files that are made up for `node`, which another node must not be given.
-pub fn system_files(host: &dyn Host, node: NodeId) -> [&'static str; 19] {
-    files(host, true, node).map(|(path, _)| path)
+pub fn system_files(host: &dyn Host, node: NodeId) -> [(&'static str, Vec<u8>); 19] {
+    files(host, true, node)
 }
 
 /// Provides whatever is at or below `path`, and the standard directory that `path` is in.

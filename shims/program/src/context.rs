@@ -31,6 +31,8 @@ pub(crate) struct Context {
     facts: RefCell<BTreeMap<Vec<u8>, Rc<Facts>>>,
     /// The host's files that guests have read.
     pub(crate) files_read: RefCell<BTreeSet<Vec<u8>>>,
+    /// The host's files that guests have looked for, there or not, and the folders that they listed.
+    pub(crate) paths_seen: RefCell<BTreeSet<Vec<u8>>>,
     last_read: RefCell<Option<(Vec<u8>, File)>>,
 }
 
@@ -52,6 +54,7 @@ impl Context {
             tracees: RefCell::default(),
             facts: RefCell::default(),
             files_read: RefCell::default(),
+            paths_seen: RefCell::default(),
             last_read: RefCell::default(),
         })
     }

@@ -94,7 +94,8 @@ impl Installed {
 
     pub(crate) fn show(&self, path: &Path) {
         let path = normal(path);
-        if !(is_broad(&path) && path.is_dir()) && !self.shows(&path) {
+        let is_too_much = is_broad(&path) && path.is_dir();
+        if !is_too_much && !self.shows(&path) {
             self.shown.borrow_mut().insert(path);
         }
     }
@@ -143,6 +144,10 @@ impl Installed {
         if !self.shows(path) && self.below(path).is_empty() {
             return None;
         }
+        // A folder's time also changes with names that nobody asks for.
+        if !path.is_dir() {
+            self.context.paths_seen.borrow_mut().insert(bytes.into());
+        }
         let found = path.symlink_metadata().ok()?;
         let (body, mode, modified) = if found.is_symlink() {
             let target = path.read_link().ok()?;
@@ -177,6 +182,7 @@ impl Installed {
     pub(crate) fn names(&self, bytes: &[u8]) -> BTreeSet<Vec<u8>> {
         let path = Path::new("/").join(as_path(bytes));
         if self.shows(&path) {
+            self.context.paths_seen.borrow_mut().insert(bytes.into());
             let entries = path.read_dir().into_iter().flatten().flatten();
             return entries.map(|entry| entry.file_name().into_vec()).collect();
         }

@@ -3,15 +3,14 @@
 //! Linux traps `rdtsc`. Nothing traps `rdrand` or `rdseed`, so the second byte of each is changed
 //! to that of `ud0`, which compilers never emit, and the rest still says what it was.
 
-use seedbed_kernel::{Purpose, with};
-use seedbed_linux::Registers;
+use seedbed_kernel::with;
+use seedbed_linux::{Registers, next_cycles};
 
 use crate::inspect::FIRST_RANDOM;
 
 pub(crate) const UD0: u8 = 0xff;
 /// The longest of these instructions.
 pub(crate) const LONGEST: usize = 5;
-const JITTER: Purpose = Purpose::named("cycle counter");
 const CARRY: usize = 1;
 /// Carry, parity, adjust, zero, sign and overflow.
 const ARITHMETIC_FLAGS: usize = 0x08d5;
@@ -66,14 +65,8 @@ pub(crate) fn emulate(
     len > 0
 }
 
-/// A cycle is a nanosecond. Collectors of timing jitter refuse a counter that has none.
 fn count_cycles(registers: &mut Registers, cycles: &mut u64, len: usize) -> usize {
-    *cycles = with(|kernel| {
-        let node = kernel.current_node();
-        (kernel.monotonic(node).as_nanos() as u64).max(*cycles)
-            + 1
-            + kernel.choose(node, JITTER, 256)
-    });
+    *cycles = with(|kernel| next_cycles(kernel, *cycles));
     (registers.rax, registers.rdx) = (*cycles as u32 as usize, (*cycles >> 32) as usize);
     len
 }

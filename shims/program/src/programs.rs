@@ -8,7 +8,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use seedbed_kernel::{Base, BaseEntry, NodeId, Process, with};
+use seedbed_kernel::{Base, BaseBody, BaseEntry, NodeId, Process, with};
 use seedbed_linux::{Caller, System};
 
 use crate::cache::as_path;
@@ -52,7 +52,7 @@ impl Base for Layers {
                 .as_ref()
                 .and_then(|it| it.entry(self.context, path));
             // Seeing an installed link is what shows its target.
-            let is_link = |it: &BaseEntry| matches!(it.body, seedbed_kernel::BaseBody::Symlink(_));
+            let is_link = |it: &BaseEntry| matches!(it.body, BaseBody::Symlink(_));
             let installed = prepared
                 .as_ref()
                 .is_none_or(is_link)
@@ -139,14 +139,26 @@ impl Programs {
     /// Stores the disk of `node` at `place`, for [`Prepared::open`].
     pub fn store(&self, node: NodeId, place: &Path) -> io::Result<()> {
         let mut tree = with(|kernel| kernel.copy_tree_out(node));
-        for made_up in seedbed_linux::system_files(self.host, node) {
-            tree.remove(made_up.as_bytes());
+        for (path, made_up) in seedbed_linux::system_files(self.host, node) {
+            let is_made_up = |it: &BaseEntry| !path.starts_with("/etc") || holds(it, &made_up);
+            if tree.get(path.as_bytes()).is_some_and(is_made_up) {
+                tree.remove(path.as_bytes());
+            }
         }
         self.context.on_host(|| {
-            let inputs = self.context.files_read.borrow().clone();
+            let inputs = &*self.context.files_read.borrow() | &*self.context.paths_seen.borrow();
             Prepared::store(place, &inputs, &tree)
         })
     }
+}
+
+fn holds(entry: &BaseEntry, contents: &[u8]) -> bool {
+    let BaseBody::File(file) = &entry.body else {
+        return false;
+    };
+    let mut own = vec![0; file.size() as usize];
+    file.read(0, &mut own);
+    own == contents
 }
 
 fn execute(context: &Context, caller: &Caller, Command { path, args, env }: Command) {

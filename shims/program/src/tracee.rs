@@ -81,9 +81,8 @@ impl Tracee {
     fn wait(&self) -> io::Result<Stop> {
         let mut status = 0;
         // SAFETY: `status` is valid for the call.
-        while let Err(error) =
-            checked(unsafe { libc::waitpid(self.id, &mut status, libc::__WALL) }.into())
-        {
+        let mut wait = || unsafe { libc::waitpid(self.id, &mut status, libc::__WALL) };
+        while let Err(error) = checked(wait().into()) {
             if error.kind() != io::ErrorKind::Interrupted {
                 return Err(error);
             }

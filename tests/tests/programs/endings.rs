@@ -47,6 +47,19 @@ async fn a_policy_can_allow_a_child_to_crash(sim: Sim) -> Result {
 }
 
 #[test]
+fn a_claim_cannot_end_beside_a_spinning_child() {
+    #[seedbed::claim]
+    async fn claim(sim: Sim) -> Result {
+        node(&sim, "parent", &[HABITS, "has_a_child_that_spins"])
+            .start()
+            .await?;
+        seedbed::time::sleep(Duration::from_millis(100)).await;
+        Ok(())
+    }
+    assert_fails(claim(), "endless-loop", &["is spinning in main"]);
+}
+
+#[test]
 fn a_panic_of_one_thread_fails_the_run() {
     #[seedbed::claim]
     async fn claim(sim: Sim) -> Result {

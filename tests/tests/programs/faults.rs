@@ -134,3 +134,17 @@ async fn all_kinds_of_node_talk_in_one_run(sim: Sim) -> Result {
     assert_eq!(ask("store", "").await?.iter().sum::<u64>(), 3);
     Ok(())
 }
+
+#[test]
+fn a_rollback_does_not_hide_a_version_that_never_serves() {
+    #[seedbed::claim(runs = 1)]
+    async fn claim(sim: Sim) -> Result {
+        let store = sim.node("store").version("1").program(STORE).version("2");
+        let store = store.task(|_| std::future::pending::<()>());
+        let store = store.ready_on_port(80).start().await?;
+        sim.inject(Fault::version_change(store, "2")).await?;
+        sim.inject(Fault::version_change(store, "1")).await?;
+        Ok(())
+    }
+    crate::assert_fails(claim(), "not-ready", &["store"]);
+}

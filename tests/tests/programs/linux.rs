@@ -47,6 +47,8 @@ on_both! {
     timers_and_signalfd_deliver,
     memory_is_shared,
     locks_end_with_their_process,
+    a_circle_of_record_locks_is_refused,
+    what_is_not_on_the_disk_has_an_identity,
     descriptors_are_passed,
     spin_loops_give_way,
     probes_get_plain_answers,

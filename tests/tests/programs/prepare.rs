@@ -101,3 +101,28 @@ fn a_step_that_fails_is_the_tests_fault_and_shows_its_output() {
     let blame = assert_fails(claim(), "bad-test", &["`prepare`", "status 4", "no space"]);
     assert_eq!(blame, Some(Blame::Test));
 }
+
+#[test]
+fn a_new_file_that_the_steps_would_find_is_not_missed() {
+    const STEP: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/migrations/bin/step");
+    #[seedbed::claim(runs = 1)]
+    async fn claim(sim: Sim) -> Result {
+        let node = node(&sim, "db", &["true"]).prepare(STEP, |_| [""; 0]);
+        output_of(&sim, node).await.map(drop)
+    }
+    install(STEP, "! test -e $0.conf && ! ls ${0%/*} | grep sql");
+    for new in ["conf", "sql"].map(|ending| format!("{STEP}.{ending}")) {
+        let _absent = ["conf", "sql"].map(|ending| fs::remove_file(format!("{STEP}.{ending}")));
+        assert_eq!(verdict(claim()).status(), Status::Passed);
+        fs::write(new, "").unwrap();
+        assert_fails(claim(), "bad-test", &["`prepare`"]);
+    }
+}
+
+#[seedbed::test(runs = 1)]
+async fn a_system_file_that_was_given_is_kept(sim: Sim) -> Result {
+    let reader = node(&sim, "reader", &["cat", "/etc/hosts"]).file("/etc/hosts", "::1 own\n");
+    let reader = reader.prepare("true", |_| [""; 0]);
+    assert_eq!(output_of(&sim, reader).await?, "::1 own\n");
+    Ok(())
+}

@@ -76,6 +76,6 @@ pub(super) fn give_way(thread: &Thread) {
 pub fn has_spinner() -> bool {
     ISOLATION.get().is_some_and(|state| {
         let threads = state.threads.borrow();
-        threads.values().any(|it| it.spin.get().is_giving_way)
+        threads.values().any(|it| it.spin.get().is_giving_way) || state.system.has_spinner()
     })
 }

@@ -1,6 +1,6 @@
 //! An open file description.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Waker;
@@ -15,6 +15,8 @@ use crate::guest::Answer;
 pub(crate) struct Open {
     pub(crate) object: Object,
     pub(crate) nonblocking: Cell<bool>,
+    /// For what is not on the disk. It is given when first asked for.
+    pub(crate) inode: OnceCell<u64>,
 }
 
 pub(crate) enum Object {
@@ -46,6 +48,7 @@ impl Open {
         Rc::new(Self {
             object,
             nonblocking: Cell::new(nonblocking),
+            inode: OnceCell::new(),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::SeekFrom;
 
-use seedbed_kernel::{Errno, Lock, LockMode, LockOwner, with};
+use seedbed_kernel::{Errno, FileId, Lock, LockMode, LockOwner, with};
 
 use crate::abi::Flock;
 use crate::call::Call;
@@ -10,18 +10,51 @@ use crate::descriptor::file::File;
 use crate::guest::Answer;
 use crate::wait::Wait;
 
-fn take(call: &Call, file: &File, lock: Lock, waits: bool) -> Answer {
-    let attempt = |waker: &_| {
-        with(|kernel| match kernel.lock(file.id, lock.clone()) {
-            Err(Errno::EAGAIN) if waits => {
-                kernel.watch_locks(file.id, waker);
-                None
-            }
-            done => Some(done.map(|()| 0)),
-        })
+/// Whether waiting for `lock` would close a circle of processes that wait for record locks.
+fn would_deadlock(call: &Call, file: FileId, lock: &Lock) -> bool {
+    /// Linux's limit.
+    const LONGEST_CIRCLE: usize = 10;
+    let holder = |file, lock: &Lock| match with(|kernel| kernel.conflicting_lock(file, lock)) {
+        Ok(Some(Lock {
+            owner: LockOwner::Process(id),
+            ..
+        })) => Some(id),
+        _ => None,
     };
-    call.until(Wait::FileLock, None, attempt)
-        .unwrap_or(Err(Errno::EAGAIN))
+    let next = |id: &i32| {
+        let (file, lock) = call
+            .system()
+            .neighbour(*id)?
+            .awaited_lock
+            .borrow()
+            .clone()?;
+        holder(file, &lock)
+    };
+    let mut chain = std::iter::successors(holder(file, lock), next).take(LONGEST_CIRCLE);
+    chain.any(|id| id == call.process().id)
+}
+
+fn take(call: &Call, file: &File, lock: Lock, waits: bool) -> Answer {
+    let is_own = waits && matches!(lock.owner, LockOwner::Process(_));
+    let attempt = |waker: &_| match with(|kernel| kernel.lock(file.id, lock.clone())) {
+        Err(Errno::EAGAIN) if is_own && would_deadlock(call, file.id, &lock) => {
+            Some(Err(Errno(libc::EDEADLK)))
+        }
+        Err(Errno::EAGAIN) if waits => {
+            with(|kernel| kernel.watch_locks(file.id, waker));
+            None
+        }
+        done => Some(done.map(|()| 0)),
+    };
+    let awaited = &call.process().awaited_lock;
+    if is_own {
+        awaited.replace(Some((file.id, lock.clone())));
+    }
+    let answer = call.until(Wait::FileLock, None, attempt);
+    if is_own {
+        awaited.take();
+    }
+    answer.unwrap_or(Err(Errno::EAGAIN))
 }
 
 pub(super) fn whole(call: &Call, file: &File, operation: i32) -> Answer {

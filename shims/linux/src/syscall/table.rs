@@ -271,7 +271,6 @@ const fn handler(number: i64) -> Handler {
         | SYS_preadv2
         | SYS_pwritev2
         | SYS_copy_file_range
-        | SYS_splice
         | SYS_pidfd_open
         | SYS_fchmodat2
         | SYS_get_mempolicy
@@ -283,6 +282,8 @@ const fn handler(number: i64) -> Handler {
         | SYS_mseal
         | SYS_move_pages
         | SYS_name_to_handle_at => |_| Err(Errno(ENOSYS)),
+        // As for files that cannot splice. Go and grep copy instead only after this error.
+        SYS_splice | SYS_tee | SYS_vmsplice => |_| Err(Errno::EINVAL),
         SYS_mount | SYS_umount2 | SYS_chroot | SYS_pivot_root | SYS_setns | SYS_unshare
         | SYS_sethostname | SYS_settimeofday | SYS_clock_settime | SYS_syslog | SYS_bpf => {
             |call| call.lack("the privileges of root", EPERM)

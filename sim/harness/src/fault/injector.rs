@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use seedbed_engine::evidence::{FaultCounts, entry};
+use seedbed_engine::failure::Cause;
 use seedbed_engine::job::Job;
 use seedbed_engine::result::RunResult;
 use seedbed_kernel::{NodeId, try_with};
@@ -28,6 +29,8 @@ pub(crate) struct Injector {
     healed_kinds: RefCell<BTreeMap<String, u64>>,
     /// The nodes that may have lost what they had synced.
     damaged: RefCell<BTreeSet<NodeId>>,
+    /// Why a node did not come up in another version, with no other fault in its way.
+    pub(crate) never_ready: RefCell<Option<Cause>>,
 }
 
 /// What the faults so far come to.
@@ -49,6 +52,7 @@ impl Injector {
             has_ended: Cell::default(),
             healed_kinds: RefCell::default(),
             damaged: RefCell::default(),
+            never_ready: RefCell::default(),
         }
     }
 

@@ -1,9 +1,10 @@
 //! Carries out the faults of processes and clocks.
 
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{Either, join_all, select};
 use seedbed_engine::evidence::entry;
 use seedbed_engine::failure::Cause;
 use seedbed_engine::plan::Kind;
@@ -14,9 +15,9 @@ use super::disk;
 use super::injection::{Injection, Undo, undo};
 use super::injector::Injector;
 use crate::kernel::{failure_on, now};
+use crate::node::become_ready;
 use crate::node::machine::Machine;
 use crate::node::nodes::{Hold, Nodes, SIGTERM};
-use crate::node::wait_until_ready;
 use crate::waits;
 
 /// SIGCHLD, SIGURG and SIGWINCH; and SIGPIPE, as Rust programs ignore it.
@@ -162,9 +163,21 @@ async fn restart(injector: &Injector, id: FaultId, machine: &Rc<Machine>, versio
         machine.version.set(version);
     }
     drop(hold);
-    let _ = timeout(
-        READY_WITHIN,
-        wait_until_ready(&injector.nodes, [machine.node]),
-    )
-    .await;
+    let (start, node) = (now(), machine.node);
+    // A rollback would hide a version that never serves, so that gets the whole wait.
+    let is_version_to_blame = || {
+        let mut others = injector.all().into_iter().filter(|other| other.id != id);
+        let is_excused = machine.has_stopped() || injector.has_damaged(node.id);
+        version.is_some() && !is_excused && !others.any(|other| other.was_met_since(start))
+    };
+    let patience = async {
+        sleep(READY_WITHIN).await;
+        while is_version_to_blame() {
+            sleep(Duration::from_millis(100)).await;
+        }
+    };
+    let ready = become_ready(&injector.nodes, [node]);
+    if let Either::Left((Err(cause), _)) = select(pin!(ready), pin!(patience)).await {
+        injector.never_ready.borrow_mut().get_or_insert(cause);
+    }
 }

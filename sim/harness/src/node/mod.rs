@@ -11,4 +11,4 @@ pub(crate) mod spec;
 pub(crate) mod target;
 
 pub(crate) use files::{copy_from_host, list_files, read_file, write_file, write_tree};
-pub(crate) use ready::wait_until_ready;
+pub(crate) use ready::{become_ready, wait_until_ready};

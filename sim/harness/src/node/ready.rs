@@ -16,6 +16,15 @@ const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub(crate) async fn wait_until_ready(all: &Nodes, nodes: impl IntoIterator<Item = Node>) -> Result {
+    let answer = become_ready(all, nodes).await;
+    answer.map_err(|cause| all.journal.refusal(cause))
+}
+
+/// The same, for a caller that hands the claim no error.
+pub(crate) async fn become_ready(
+    all: &Nodes,
+    nodes: impl IntoIterator<Item = Node>,
+) -> std::result::Result<(), Cause> {
     let _calm = all.probes.buggify.calm();
     // Time moves only once every task waits.
     sleep(Duration::from_micros(1)).await;
@@ -32,12 +41,12 @@ pub(crate) async fn wait_until_ready(all: &Nodes, nodes: impl IntoIterator<Item 
                 Err(_) => Error::new(Cause::NoAnswer(ATTEMPT)),
             };
             if now() >= start + DEADLINE {
-                return Err(all.journal.refusal(Cause::NotReady {
+                return Err(Cause::NotReady {
                     node: node.name().into(),
                     after: DEADLINE,
                     last: last.failure().into(),
                     crashes: all.crashes_since(start),
-                }));
+                });
             }
             sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);

@@ -36,6 +36,9 @@ pub(super) async fn check_liveness(sim: &Sim) -> Result {
         return Ok(());
     }
     sim.injector.has_ended.set(true);
+    if let Some(cause) = sim.injector.never_ready.take() {
+        return Err(Error::new(cause));
+    }
     if let Some(check) = deferred {
         check.await?;
     }

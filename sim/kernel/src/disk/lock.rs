@@ -1,6 +1,4 @@
 //! Advisory locks: `flock`, and `fcntl`'s two kinds of byte-range lock. They end with their process.
-//!
-//! A deadlock among processes that wait for `F_SETLK` locks is not detected.
 
 use std::ops::Range;
 use std::task::Waker;
