@@ -60,7 +60,7 @@ impl Example {
         let (output, seconds) = apart::timed(cargo.env(variable, value.to_string()))?;
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         ensure!(output.status.success(), "{text}");
-        let verdict = text.lines().find(|line| line.contains(self.claim));
+        let verdict = text.lines().find(|line| line.contains(" passed: "));
         Ok((verdict.context("no claim ran")?.into(), seconds))
     }
 }
