@@ -1,63 +1,26 @@
-// The report as a reader meets it. `./run` sets WORK and CHROMIUM.
+// What the report draws.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-
-/** @typedef {import("playwright-core").Page} Page */
+import { test } from "node:test";
+import { run, sweep, text, visit } from "./desk.mjs";
 
 const TAG = "<img src=x onerror=alert(1)>";
-
-process.chdir(process.env.WORK);
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-after(() => browser.close());
-
-/** Runs the command, which must find a violation. @type {(line: string) => void} */
-function violated(line) {
-  const { status, stderr } = spawnSync("bundle/cargo-seedbed", line.split(" "), { encoding: "utf8" });
-  assert.equal(status, 1, stderr);
-}
-
-/** Gives the path of the page. @type {(claim: string, seeds?: string) => string} */
-function sweep(claim, seeds = "0..20") {
-  violated(`sweep ${claim} --binaries bundle --seeds ${seeds} --out ${claim}`);
-  return `${claim}/report.html`;
-}
-
-/** No error, dialog or request may occur meanwhile.
- * @type {(file: string, look: (page: Page) => Promise<void>) => Promise<void>} */
-async function visit(file, look) {
-  const [page, url] = [await browser.newPage({ offline: true }), pathToFileURL(file).href];
-  /** @type {string[]} */
-  const mishaps = [];
-  page.on("pageerror", (error) => mishaps.push(String(error)));
-  page.on("console", (message) => mishaps.push(message.text()));
-  page.on("dialog", (dialog) => mishaps.push("a dialog") && dialog.dismiss());
-  page.on("request", (request) => request.url() === url || mishaps.push(request.url()));
-  await page.goto(url);
-  await look(page);
-  assert.deepEqual(mishaps, []);
-  await page.close();
-}
-
-/** @type {(page: Page, selector: string) => Promise<string>} */
-async function text(page, selector) {
-  return (await page.locator(selector).allTextContents()).join("\n");
-}
 
 test("markup in a node's name, its logs and a violation stays text", async () => {
   const file = sweep("markup", "0..1");
   // The simulator refuses such a name, but a folder may come from anywhere.
   const details = `markup/${JSON.parse(readFileSync("markup/summary.json", "utf8")).claims[0].failures[0].details}`;
   writeFileSync(details, readFileSync(details, "utf8").replaceAll("speaker", `</script>${TAG}`));
-  violated("report markup");
+  run("report markup");
   await visit(file, async (page) => {
     assert.equal(await page.locator("img").count(), 0);
-    for (const place of [".failure h2", "pre.message", "[data-lane] title", ".log title", "[data-listing] li"]) {
+    for (const place of [".failure h2", "pre.message", "[data-log] li", "[data-log-of] option", "[data-listing] li"]) {
       assert.ok((await text(page, place)).includes(TAG), place);
     }
+    await page.locator("[data-log] li").first().click();
+    assert.ok((await text(page, "[data-detail]")).includes(TAG));
+    assert.equal(await page.locator("[data-lane]").first().getAttribute("data-lane"), `</script>${TAG}`);
+    assert.equal(await page.locator("img").count(), 0);
     assert.match(await text(page, "[data-listing] li"), /INFO specimens: <\/script>/);
   });
 });
@@ -66,7 +29,7 @@ test("a failure has its steps, lanes, fault band and point of no return, in ligh
   await visit(sweep("hasty"), async (page) => {
     assert.match(await text(page, ".failure h2"), /Broken promise: hasty store keeps what it acknowledged/);
     assert.match(await text(page, ".columns .steps"), /Add\(0\).*cut the power of store/s);
-    assert.equal(await text(page, "[data-lane] title"), "client 0\nstore");
+    assert.equal(await text(page, "[data-timeline] [data-lane]"), "client 0\nstore");
     for (const mark of [".span.fault", ".span.witnessed", ".stroke.message", ".ink.write", ".ink.log"]) {
       assert.ok(await page.locator(`[data-timeline] ${mark}`).count(), mark);
     }
@@ -90,13 +53,13 @@ test("the timeline zooms and moves, and one switch hides the bystanders", async 
 
     await page.locator("[data-timeline]").scrollIntoViewIfNeeded();
     const [before, box] = [await ticks(), await page.locator("[data-timeline]").boundingBox()];
-    await page.mouse.move(box.x + 600, box.y + 40);
+    await page.mouse.move(box.x + 500, box.y + 40);
     await page.mouse.down();
-    await page.mouse.move(box.x + 400, box.y + 40, { steps: 2 });
+    await page.mouse.move(box.x + 300, box.y + 40, { steps: 2 });
     await page.mouse.up();
     assert.notEqual(await ticks(), before);
 
-    await page.getByRole("button", { name: "All" }).click();
+    await page.getByRole("button", { name: "All", exact: true }).click();
     await page.getByLabel("Squeeze idle time").uncheck();
     assert.match(await ticks(), /^0\.0 s\n0\.2 s/);
     await page.getByLabel("Only what led to the failure").check();
@@ -117,7 +80,7 @@ test("goodput and a witness from a run are drawn", async () => {
   });
   await visit(sweep("forgetful"), async (page) => {
     assert.equal(await page.locator("[data-witness] .span").count(), 2);
-    assert.match(await text(page, "[data-witness] .witnessed"), /Read -> None/);
+    assert.match(await page.locator("[data-witness] .witnessed").getAttribute("aria-label"), /Read -> None/);
   });
 });
 
@@ -127,7 +90,7 @@ test("check draws the cycle of a history file", async () => {
     JSON.stringify({ process, type, value: [["r", read, type === "ok" ? [] : null], ["append", written, 1]] });
   const entries = ["invoke", "ok"].flatMap((type) => [entry(0, type, "x", TAG), entry(1, type, TAG, "x")]);
   writeFileSync("skew.jsonl", entries.join("\n"));
-  violated("check skew.jsonl --model list-append --report skew.html");
+  run("check skew.jsonl --model list-append --report skew.html");
   await visit("skew.html", async (page) => {
     assert.equal(await page.locator("[data-witness] polyline").count(), 2);
     assert.match(await text(page, "[data-witness]"), /missed \(rw\).*process 1, line 2/s);

@@ -4,6 +4,7 @@
 mod ballots;
 mod client;
 mod log;
+mod logger;
 mod promise;
 mod replica;
 mod wire;

@@ -13,6 +13,7 @@ use seedbed::{Node, Result};
 
 use crate::ballots::Ballots;
 use crate::log::Log;
+use crate::logger::logger;
 use crate::wire::{Answer, LARGEST_DATAGRAM, Message, Op, PORT};
 
 const TICK: Duration = Duration::from_millis(40);
@@ -62,11 +63,7 @@ pub async fn serve(node: Node, bug: Option<Bug>, ballots: Ballots) -> Result {
         max_size_per_msg: LARGEST_DATAGRAM as u64 / 2,
         ..raft::Config::default()
     };
-    let raft = RawNode::new(
-        &config,
-        storage,
-        &slog::Logger::root(slog::Discard, slog::o!()),
-    )?;
+    let raft = RawNode::new(&config, storage, &logger())?;
     let (values, applied, clients, reads) = Default::default();
     Replica {
         raft,

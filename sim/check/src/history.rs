@@ -87,6 +87,18 @@ pub struct Entry<Op, Ret> {
     pub completed: Option<When>,
     /// The node that the client talked to, if recorded.
     pub node: Option<Arc<str>>,
+    /// What messages call its client, which keeps this number when it is made anew. An entry from
+    /// a history file has none.
+    #[serde(skip)]
+    pub(crate) client: Option<u32>,
+}
+
+/// Who made an attempt. Only history files call a client a process, as Jepsen does.
+pub(crate) fn caller(client: Option<u32>, process: u64) -> String {
+    match client {
+        Some(client) => format!("client {client}"),
+        None => format!("process {process}"),
+    }
 }
 
 impl<Op, Ret> Entry<Op, Ret> {
@@ -104,7 +116,12 @@ impl<Op, Ret> Entry<Op, Ret> {
             invoked: self.invoked.clone(),
             completed: self.completed.clone(),
             node: self.node.clone(),
+            client: self.client,
         }
+    }
+
+    pub(crate) fn caller(&self) -> String {
+        caller(self.client, self.process)
     }
 
     /// The order by which any effect was over: never, for an unknown outcome.
@@ -132,13 +149,7 @@ impl<Op: Debug, Ret: Debug> Entry<Op, Ret> {
 /// One line for a witness, with long values cut short.
 impl<Op: Debug, Ret: Debug> fmt::Display for Entry<Op, Ret> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "#{} process {}: {}",
-            self.index,
-            self.process,
-            self.words()
-        )
+        write!(f, "#{} {}: {}", self.index, self.caller(), self.words())
     }
 }
 
@@ -200,6 +211,7 @@ impl<Op, Ret> History<Op, Ret> {
             invoked,
             completed: None,
             node,
+            client: None,
         });
         index
     }

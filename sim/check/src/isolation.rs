@@ -239,13 +239,11 @@ impl Analysis {
                         did(edge.to)
                     ),
                 ),
-                Kind::Process => (
-                    "process",
-                    format!(
-                        "process {} ran them in that order",
-                        self.txns[edge.from as usize].process
-                    ),
-                ),
+                Kind::Process => {
+                    let txn = &self.txns[edge.from as usize];
+                    let caller = crate::history::caller(txn.client, txn.process);
+                    ("process", format!("{caller} ran them in that order"))
+                }
                 Kind::Realtime => ("realtime", format!("#{from} completed before #{to} began")),
             };
             let basis = match edge.basis {

@@ -14,6 +14,7 @@ use crate::budget::Meter;
 use crate::report::Findings;
 use crate::{Budget, Checker, History, Model, Replica, Report, Tally, Verdict, Violation};
 use machine::Machine;
+use model::Effect;
 use timeline::Timeline;
 
 /// Every operation appears to take effect at one instant between its invocation and its
@@ -177,5 +178,32 @@ pub(crate) fn search<M: Model>(
         _ => return Err("more than 4096 operations on one key were in flight at once".into()),
     };
     let dead_end = run(&timeline, &mut machine, meter).map_err(|budget| budget.reason())?;
-    Ok(dead_end.map(|dead_end| dead_end.refutation(&timeline, &machine)))
+    Ok(dead_end.map(|dead_end| {
+        let mut refutation = dead_end.refutation(&timeline, &machine);
+        let unknown = unknown_writes(model, calls, refutation.entries.last());
+        refutation.entries.splice(..0, unknown);
+        refutation
+    }))
+}
+
+/// The last few that may have taken effect before `stuck`, and so be behind the states that it met.
+fn unknown_writes<M: Model>(
+    model: &M,
+    calls: &[Call<M::Op, M::Ret>],
+    stuck: Option<&usize>,
+) -> Vec<usize> {
+    const MOST_SHOWN: usize = 4;
+    let stuck = calls.iter().find(|call| Some(&call.index) == stuck);
+    let (end, initial) = (stuck.map_or(0, |call| call.deadline), model.initial());
+    let writes = |op| match model.effect(op) {
+        Effect::Any => !model
+            .step(&initial, op, None)
+            .into_iter()
+            .eq([initial.clone()]),
+        effect => effect != Effect::Read,
+    };
+    let last_first = calls.iter().rev();
+    let unknown =
+        last_first.filter(|call| call.ret.is_none() && call.invoked < end && writes(call.op));
+    unknown.take(MOST_SHOWN).map(|call| call.index).collect()
 }

@@ -11,6 +11,7 @@ pub struct Stamp {
     time: Option<Duration>,
     node: Option<Arc<str>>,
     faults: Vec<String>,
+    client: Option<u64>,
 }
 
 impl Stamp {
@@ -31,6 +32,14 @@ impl Stamp {
     #[must_use]
     pub fn node(mut self, name: impl Into<Arc<str>>) -> Self {
         self.node = Some(name.into());
+        self
+    }
+
+    /// Gives an invocation's client the number by which messages call it, if not its process's.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn client(mut self, number: u64) -> Self {
+        self.client = Some(number);
         self
     }
 
@@ -106,7 +115,9 @@ impl<Op, Ret> Recorder<Op, Ret> {
         let mut tape = self.lock();
         let invoked = tape.next_moment(stamp.time, stamp.faults);
         let index = tape.history.begin(process, op, invoked, stamp.node);
-        tape.history.entries[index].outcome = Outcome::Unknown("never completed".into());
+        let entry = &mut tape.history.entries[index];
+        entry.outcome = Outcome::Unknown("never completed".into());
+        entry.client = stamp.client.unwrap_or(process).try_into().ok();
         Pending {
             recorder: self.clone(),
             index,

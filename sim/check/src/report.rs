@@ -55,6 +55,9 @@ pub struct Violation {
     /// The entry that breaks the promise, where that is not the last of `entries`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) culprit: Option<usize>,
+    /// Whether the entries break it together, and none more than another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_joint: bool,
     /// What entries asked and were answered, by index.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) quoted: Vec<(usize, String)>,
@@ -158,6 +161,7 @@ impl Violation {
             entries: entries.into_iter().collect(),
             cycle: Vec::new(),
             culprit: None,
+            is_joint: false,
             quoted: Vec::new(),
         }
     }

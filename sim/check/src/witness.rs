@@ -16,7 +16,7 @@ pub struct Witness {
     pub operations: Vec<Witnessed>,
     /// If the operations form a cycle, why each must precede the next.
     pub cycle: Vec<Dependency>,
-    /// The index of the operation at fault. In a cycle there is none.
+    /// The index of the operation at fault. There is none if it takes them all, as in a cycle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub culprit: Option<usize>,
 }
@@ -29,6 +29,9 @@ pub struct Witnessed {
     pub index: usize,
     /// The client that made the attempt.
     pub process: u64,
+    /// The number by which messages call that client, unless the history is from a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<u32>,
     /// The place of its invocation in real-time order.
     pub invoked: u64,
     /// The place of its completion, unless it may still take effect.
@@ -62,7 +65,7 @@ impl<Op, Ret> History<Op, Ret> {
             words: violation.witness.clone(),
             operations: entries.map(|entry| witnessed(entry, violation)).collect(),
             cycle: violation.cycle.clone(),
-            culprit: culprit.filter(|_| violation.cycle.is_empty()),
+            culprit: culprit.filter(|_| violation.cycle.is_empty() && !violation.is_joint),
         }
     }
 }
@@ -74,6 +77,7 @@ fn witnessed<Op, Ret>(entry: &Entry<Op, Ret>, violation: &Violation) -> Witnesse
     Witnessed {
         index: entry.index,
         process: entry.process,
+        client: entry.client,
         invoked: entry.invoked.order,
         completed: Some(entry.deadline()).filter(|order| *order != u64::MAX),
         outcome: entry.outcome.name().into(),

@@ -6,10 +6,13 @@
 //! A count of keys, values or accounts that is too small to draw from is taken as the least that
 //! works.
 
+use std::cell::Cell;
 use std::fmt::Debug;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
+use proptest::strategy::{NewTree, ValueTree};
+use proptest::test_runner::TestRunner;
 
 use crate::op::{
     BankOp, CounterOp, IdOp, Keyed, KvOp, LeaseOp, ListStep, LogOp, MutexOp, QueueOp, RegisterOp,
@@ -18,9 +21,40 @@ use crate::op::{
 
 const MOST_STEPS: usize = 4;
 
-/// Values that never repeat in practice, for workloads of your own.
+thread_local! {
+    /// The next value of [`unique`], and the step to the one after it, if they are not random.
+    static NUMBERING: Cell<Option<(u64, u64)>> = const { Cell::new(None) };
+}
+
+/// Values that never repeat in practice, for workloads of your own. A minimized failure has them
+/// numbered from 1.
 pub fn unique() -> impl Strategy<Value = u64> + Clone {
-    (1..1_u64 << 53).no_shrink()
+    Unique
+}
+
+#[derive(Clone, Debug)]
+struct Unique;
+
+impl Strategy for Unique {
+    type Tree = Just<u64>;
+    type Value = u64;
+
+    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
+        // Drawn in any case, so that the rest of the operation stays as it was.
+        let random = (1..1_u64 << 53).new_tree(runner)?.current();
+        let numbered = NUMBERING.get();
+        NUMBERING.set(numbered.map(|(next, step)| (next + step, step)));
+        Ok(Just(numbered.map_or(random, |(next, _)| next)))
+    }
+}
+
+/// While `generate` runs, [`unique`] gives `first`, `first + step`, and so on.
+#[doc(hidden)]
+pub fn numbered<T>(first: u64, step: u64, generate: impl FnOnce() -> T) -> T {
+    NUMBERING.set(Some((first, step)));
+    let generated = generate();
+    NUMBERING.set(None);
+    generated
 }
 
 fn below(count: u64) -> std::ops::Range<u64> {

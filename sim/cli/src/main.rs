@@ -8,6 +8,7 @@ mod list;
 mod merge;
 mod minimize;
 mod output;
+mod provenance;
 mod render;
 mod replay;
 mod report;

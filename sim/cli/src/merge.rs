@@ -36,10 +36,12 @@ struct Gathered<'a> {
 
 pub fn run(args: &Args, output: Output) -> Result<Status> {
     let baseline = args.baseline.read()?;
-    let mut gathered = BTreeMap::new();
+    let (mut gathered, mut provenance) = (BTreeMap::new(), None);
     for origin in &args.folders {
         let mut repeats = 0;
-        for mut claim in folder::state_in(origin)?.claims {
+        let state = folder::state_in(origin)?;
+        provenance = provenance.or(state.provenance);
+        for mut claim in state.claims {
             let parts = std::mem::take(&mut claim.parts);
             let key = (claim.package.clone(), claim.name.clone());
             let known = gathered.entry(key).or_insert_with(|| Gathered {
@@ -78,6 +80,7 @@ pub fn run(args: &Args, output: Output) -> Result<Status> {
         elapsed: Default::default(),
         limits: String::new(),
         claims: gathered.into_values().map(|one| one.claim).collect(),
+        provenance,
     };
     folder.save(&state)?;
     let sheet = Sheet::of(&folder.path, &state, baseline.as_ref())?;

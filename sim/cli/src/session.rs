@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use seedbed_engine::judge::Question;
-use seedbed_engine::plan::numbered;
-use seedbed_engine::repro::Repro;
+use seedbed_engine::repro::{self, Repro};
 use seedbed_engine::runner::{Progress, Runner};
 use seedbed_engine::text;
 use seedbed_engine::verdict::Verdict;
@@ -55,6 +54,12 @@ pub struct Session {
     pub flags: Vec<String>,
 }
 
+pub struct Minimizing<'a> {
+    pub time: Duration,
+    /// Is given the smallest failure so far.
+    pub on_smaller: &'a (dyn Fn(&Repro) + Sync),
+}
+
 /// What came of running it.
 pub struct Replayed {
     pub verdict: Verdict,
@@ -97,7 +102,7 @@ impl Session {
     pub fn run(
         &self,
         without: &[usize],
-        minimize_for: Option<Duration>,
+        minimizing: Option<Minimizing>,
         draws: bool,
     ) -> Result<Replayed> {
         let (quiet, filter) = (self.remote.runner(), std::env::var("RUST_LOG").ok());
@@ -107,6 +112,11 @@ impl Session {
                 if let (Progress::Ran(run), Some(_)) = (&progress, &filter) {
                     run.log.lines().for_each(remark);
                 }
+                if let (Progress::Minimized(name, run), Some(how)) = (&progress, &minimizing) {
+                    repro::draft(&quiet, name, run)
+                        .iter()
+                        .for_each(how.on_smaller);
+                }
                 tell(progress)
             },
             ..quiet
@@ -114,17 +124,14 @@ impl Session {
         // The question is whether this run fails, and not whether that was expected.
         let question = Question {
             expected: None,
-            minimize_for,
+            minimize_for: minimizing.as_ref().map(|how| how.time),
         };
         let verdict = match &self.start {
             Start::Seed(seed) => question.of_seed(&runner, *seed, true)?,
             Start::Repro(path, repro) if without.is_empty() => {
                 question.of_repro(&runner, path, repro)?
             }
-            Start::Repro(_, repro) => {
-                let edited = numbered::without(&repro.plan, without).map_err(anyhow::Error::msg)?;
-                question.of_edit(&runner, &repro.plan, &edited)?
-            }
+            Start::Repro(_, repro) => question.of_edit(&runner, &repro.plan, without)?,
         };
         let verb = match summary::Verdict::from(verdict.status) {
             summary::Verdict::Passed => "holds",
@@ -164,8 +171,12 @@ impl Session {
             Start::Seed(seed) => render::seed_arguments(&self.remote.label(), *seed),
         };
         what.extend(without.iter().map(|step| format!("--without={step}")));
+        let has_repro = matches!(self.start, Start::Repro(..));
         let command = render::replay_command(&what, &self.flags);
-        folder::replace(page, render::html::failure(story, &command)?)?;
+        folder::replace(
+            page,
+            render::html::failure(story, &command, has_repro, &self.remote.provenance())?,
+        )?;
         replayed.words += &format!("\nThe report is {}", page.display());
         Ok(())
     }

@@ -19,18 +19,38 @@ pub fn confirm(
     failure: &Failure,
     name: &str,
 ) -> Result<std::result::Result<RunResult, Difference>> {
-    let waits = failure.cause.waits().iter();
-    let job = Job {
-        explains: true,
-        watched_locks: waits.filter_map(|wait| wait.lock).collect(),
-        ..runner.claim.job(plan.clone())
-    };
+    let job = explaining(runner, plan, failure);
     let again = runner.run(&job)?;
     if again.trace == trace && again.fails_as(name) {
         let drawn = plan.clone();
         return Ok(Ok(RunResult { drawn, ..again }));
     }
     Ok(Err(difference(runner, &job, trace, again)?))
+}
+
+/// Like [`confirm`], for a failure that may rightly not come again.
+pub fn explained(
+    runner: &Runner,
+    plan: &Plan,
+    trace: Option<u64>,
+    failure: &Failure,
+    name: &str,
+) -> Result<Option<RunResult>> {
+    let (again, drawn) = (
+        runner.run(&explaining(runner, plan, failure))?,
+        plan.clone(),
+    );
+    let is_same = again.trace == trace && again.fails_as(name);
+    Ok(is_same.then_some(RunResult { drawn, ..again }))
+}
+
+fn explaining(runner: &Runner, plan: &Plan, failure: &Failure) -> Job {
+    let waits = failure.cause.waits().iter();
+    Job {
+        explains: true,
+        watched_locks: waits.filter_map(|wait| wait.lock).collect(),
+        ..runner.claim.job(plan.clone())
+    }
 }
 
 /// Whether `job`, which gave `first`, gives another run the second time.

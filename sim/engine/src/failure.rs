@@ -43,6 +43,8 @@ pub enum Cause {
     },
     /// An error, and then each that caused it.
     Error(Vec<String>),
+    /// A claim, an entry point, a check or an invariant returned `false`.
+    False,
     NoAnswer(Duration),
     Panic(String),
     Exit(i32),
@@ -106,6 +108,15 @@ pub struct Violation {
     pub operations: Vec<usize>,
 }
 
+impl Violation {
+    /// Whether it only says again what one of `all` does: two checkers miss a key that is lost.
+    pub fn repeats_one_of(&self, all: &[Self]) -> bool {
+        let is_same_key =
+            |other: &Self| other.name == "lost-ack" && other.operations == self.operations;
+        self.name == "missing-effect" && all.iter().any(is_same_key)
+    }
+}
+
 /// The value that a node last gave to a `state!`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeState {
@@ -157,6 +168,15 @@ pub enum Obstacle {
     /// The convergence checker's witness.
     Diverged(String),
     BrokenRule,
+    /// One of the last two, and the states that it was about.
+    Among(Box<Obstacle>, Vec<SharedState>),
+}
+
+/// The `Debug` form of a state, and the nodes that hold it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SharedState {
+    pub nodes: Vec<String>,
+    pub state: String,
 }
 
 /// A system that made no progress once its faults had healed.
@@ -222,7 +242,7 @@ impl Cause {
         match self {
             Self::Violations(all) => all.first().map_or("error", |first| &first.name),
             Self::Invariant { name, .. } | Self::Described { name, .. } => name,
-            Self::Error(_) | Self::NoAnswer(_) => "error",
+            Self::Error(_) | Self::False | Self::NoAnswer(_) => "error",
             Self::Panic(_) => "panic",
             Self::Exit(_) => "exit",
             Self::Signal(SIGABRT) => "abort",
@@ -323,7 +343,7 @@ impl Failure {
             BadHistory(_) => Blame::History,
             Misuse(_) | StalePlan(_) => Blame::Test,
             Panic(message) if is_in_test && is_accident(message) => Blame::Test,
-            Error(_) | NoAnswer(_) | Exit(_) | Signal(_) | EndlessLoop(_) if is_in_test => {
+            Error(_) | False | NoAnswer(_) | Exit(_) | Signal(_) | EndlessLoop(_) if is_in_test => {
                 Blame::Test
             }
             _ => Blame::System,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::confirm::confirm;
+use crate::confirm::{confirm, explained};
 use crate::executor::{Error, Result};
 use crate::job::{Job, Limits};
 use crate::minimize::minimize;
@@ -22,6 +22,18 @@ pub struct Finding {
     /// It failed, and has its plan.
     pub run: RunResult,
     pub minimized: Option<Minimized>,
+    /// The numbers of the repro's steps that its plan lacks. `None` if it has other steps.
+    pub left_out: Option<Vec<usize>>,
+}
+
+impl Finding {
+    /// What `--without` calls the step that has this number in the run's own plan.
+    pub fn number_in_repro(&self, own: usize) -> Option<usize> {
+        let left_out = self.left_out.as_ref()?;
+        (1..)
+            .filter(|number| !left_out.contains(number))
+            .nth(own.checked_sub(1)?)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,28 +73,35 @@ pub fn investigate(
             name,
             run,
             minimized,
+            left_out: Some(Vec::new()),
         }));
     }
 
     let mut confirmed = confirm(runner, plan, group.trace, &group.failure, &name)?;
     let mut minimized = None;
     if let (Ok(first), Some(budget)) = (&confirmed, budget.filter(|_| !cause.is_undecided())) {
-        let (best, is_finished) = minimize(runner, first, &name, budget)?;
-        let (from, is_drawn) = (
-            plan.size(),
-            !plan.phases.is_empty() || plan.size().total() > 0,
-        );
-        minimized = (is_drawn && plan.case.is_none()).then_some(Minimized { from, is_finished });
-        if let Some(best) = best {
+        let minimum = minimize(runner, first, &name, budget)?;
+        let mut is_finished = minimum.is_finished;
+        if let Some(best) = minimum.run {
             let failure = best.failure.as_ref().unwrap_or(&group.failure);
-            confirmed = confirm(runner, &best.drawn, best.trace, failure, &name)?;
+            if !minimum.is_hasty {
+                confirmed = confirm(runner, &best.drawn, best.trace, failure, &name)?;
+            } else if let Some(run) = explained(runner, &best.drawn, best.trace, failure, &name)? {
+                confirmed = Ok(run);
+            } else {
+                is_finished = false;
+            }
         }
+        let from = plan.size();
+        let is_drawn = !plan.phases.is_empty() || from.total() > 0;
+        minimized = (is_drawn && plan.case.is_none()).then_some(Minimized { from, is_finished });
     }
     Ok(match confirmed {
         Ok(run) => Some(Finding {
             name,
             run,
             minimized,
+            left_out: Some(Vec::new()),
         }),
         Err(difference) => {
             group.outcome = Outcome::Flaky(difference);

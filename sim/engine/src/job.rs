@@ -17,6 +17,10 @@ pub struct Job {
     pub fresh_from: Option<Duration>,
     /// Whether to draw faults even for the phases that the plan pins.
     pub redraws_faults: bool,
+    /// Whether the values of `workload::unique` are 1, 2, 3 in operations that are generated again.
+    pub numbers_unique_values: bool,
+    /// The `RUST_LOG` of process and program nodes. What they then log is part of the run.
+    pub node_log_filter: Option<String>,
 
     // The rest only watch, and change nothing in the run.
     /// The host's `RUST_LOG`.
@@ -29,6 +33,9 @@ pub struct Job {
     pub watched_locks: Vec<u64>,
     /// Whether to report every event.
     pub records_events: bool,
+    /// Asks for only one event for each of these places in the trace, which are in order: the last
+    /// up to there that is no poll.
+    pub sampled_events: Vec<u64>,
     /// Asks for a timeline of the events nearest to this time, in nanoseconds.
     pub timeline_around: Option<u64>,
 }

@@ -9,16 +9,19 @@ use crate::claim::{Bounds, Search};
 use crate::doubt::{doubts, is_removable};
 use crate::executor::{Error, Result};
 use crate::finding::investigate;
-use crate::plan::Plan;
+use crate::plan::{Plan, numbered};
+use crate::relog::relog;
 use crate::repro::{self, Repro};
 use crate::runner::Runner;
 use crate::search::trial::Trials;
 use crate::search::{exhaustive, guided};
-use crate::tally::{Group, Tally};
+use crate::tally::{Group, Start, Tally};
 use crate::verdict::{Basis, Coverage, Status, Verdict, decide, decisive};
 
 /// How many further seeds may be tried for evidence that is missing.
 const FURTHER_SEEDS: u64 = 200;
+/// Clients that have tried so often in vain, as at a wrong port, will fare no better in those.
+const HOPELESS_ATTEMPTS: u64 = 200;
 /// How many runs may fail in another way while the expected violation is looked for.
 const MOST_OTHER_FAILURES: u64 = 50;
 
@@ -68,6 +71,7 @@ impl<'a> Question<'a> {
             basis,
             tally,
             finding,
+            relogged: None,
             replays: Vec::new(),
         })
     }
@@ -85,21 +89,37 @@ impl<'a> Question<'a> {
     pub fn of_repro(self, runner: &Runner<'a>, path: &Path, repro: &Repro) -> Result<Verdict> {
         let mut trials = self.trials(runner);
         let replayed = repro::replay(&mut trials, path, repro)?;
-        self.answer(trials, Basis::Repro(replayed))
+        let mut verdict = self.answer(trials, Basis::Repro(replayed))?;
+        let is_varied = verdict
+            .group()
+            .is_some_and(|it| it.start != Start::Variation(0));
+        if let Some(finding) = &mut verdict.finding {
+            finding
+                .left_out
+                .take_if(|_| is_varied && self.minimize_for.is_none());
+            verdict.relogged = relog(runner, finding)?;
+        }
+        Ok(verdict)
     }
 
-    /// Whether `edited` holds, which says something only if `whole` does not.
-    pub fn of_edit(self, runner: &Runner<'a>, whole: &Plan, edited: &Plan) -> Result<Verdict> {
+    /// Whether `whole` holds without the steps that have these numbers, which says something only
+    /// if it does not hold with them.
+    pub fn of_edit(self, runner: &Runner<'a>, whole: &Plan, without: &[usize]) -> Result<Verdict> {
+        let edited = numbered::without(whole, without).map_err(Error::BadInput)?;
         let judge = |plan, basis| {
             let mut trials = self.trials(runner);
             repro::under_schedules(&mut trials, plan)?;
             self.answer(trials, basis)
         };
         let unedited = judge(whole, Basis::Unedited)?;
-        match unedited.status {
-            Status::Failed => judge(edited, Basis::Edited),
-            _ => Ok(unedited),
+        if unedited.status != Status::Failed {
+            return Ok(unedited);
         }
+        let mut verdict = judge(&edited, Basis::Edited)?;
+        if let Some(finding) = &mut verdict.finding {
+            finding.left_out = Some(without.into());
+        }
+        Ok(verdict)
     }
 }
 
@@ -157,6 +177,8 @@ fn own_search<'a>(runner: &Runner<'a>, question: Question<'a>) -> Result<Verdict
 
 /// Whether there are doubts, and further runs could remove them all.
 fn lacks_runs(tally: &Tally) -> bool {
-    let doubts = doubts(&tally.evidence);
-    !doubts.is_empty() && doubts.iter().all(is_removable)
+    let (evidence, doubts) = (&tally.evidence, doubts(&tally.evidence));
+    let is_unreachable =
+        evidence.ok == 0 && evidence.failed + evidence.unknown >= HOPELESS_ATTEMPTS;
+    !is_unreachable && !doubts.is_empty() && doubts.iter().all(is_removable)
 }

@@ -20,7 +20,7 @@ pub const LABEL_END: &str = "test";
 /// Sets a reply apart from whatever else a test prints.
 pub const REPLY_START: &str = "seedbed-reply ";
 /// Changes with anything that jobs and replies hold.
-pub const PROTOCOL: u32 = 2;
+pub const PROTOCOL: u32 = 3;
 
 /// One would be ignored, and something else be run than its writer meant.
 pub fn refuse_mistyped_variables() -> Result {

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::evidence::Evidence;
 use crate::failure::{Cause, Failure};
+use crate::loss::Loss;
+use crate::plan::numbered::{self, Source};
 use crate::plan::{Aim, Plan};
 use crate::timeline::Timeline;
 
@@ -38,8 +40,15 @@ pub struct RunResult {
     pub goodput: Vec<Vec<[u64; 2]>>,
     /// For each planned fault that has a rate, by place: the chances that it took.
     pub chances: BTreeMap<usize, Vec<u64>>,
+    /// For each planned fault that waited for a cue or a moment, by place: how long.
+    pub waits: BTreeMap<usize, Duration>,
+    /// Whether it had process or program nodes, whose own code decides what they log.
+    pub has_own_loggers: bool,
 
     // Only if the job asks.
+    pub losses: Vec<Loss>,
+    /// The node that answered each operation of the violation, by its index, where that is plain.
+    pub answered_by: BTreeMap<usize, String>,
     /// What each planned fault hit, by place.
     pub hits: BTreeMap<usize, Aim>,
     /// Where it first met each probe and each value of a state, by their hash.
@@ -71,6 +80,23 @@ impl RunResult {
             .as_ref()
             .is_some_and(|failure| failure.is(name))
     }
+
+    /// Whether it has the same bug as `other`, which failed as `name`.
+    pub fn fails_like(&self, other: &Self, name: &str) -> bool {
+        let (Some(own), Some(other)) = (&self.failure, &other.failure) else {
+            return false;
+        };
+        own.is(name)
+            && own.cause.is_like(&other.cause)
+            && (&own.place, own.blame) == (&other.place, other.blame)
+    }
+
+    /// Its steps, each with its number among those that its plan pins.
+    pub fn numbered_steps(&self) -> impl Iterator<Item = (Option<usize>, &Step)> {
+        let numbers = numbered::numbers(&self.drawn);
+        let number = move |step: &Step| numbers.get(step.source.as_ref()?).copied();
+        self.steps.iter().map(move |step| (number(step), step))
+    }
 }
 
 /// An operation, a fault or a setting on the way to a failure.
@@ -81,11 +107,22 @@ pub struct Step {
     pub time: Duration,
     /// What happened, for a person to read.
     pub words: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    source: Option<Source>,
 }
 
 /// Users can read a [`Step`], and cannot make one.
 pub fn step(time: Duration, words: String) -> Step {
-    Step { time, words }
+    planned_step(time, words, None)
+}
+
+/// One that carries out a part of the plan.
+pub fn planned_step(time: Duration, words: String, source: Option<Source>) -> Step {
+    Step {
+        time,
+        words,
+        source,
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

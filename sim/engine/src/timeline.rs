@@ -22,6 +22,17 @@ pub struct Timeline {
     pub witnessed_at: Option<u64>,
     /// Whether the violation is in the operations alone, and not in the final state.
     pub is_in_history: bool,
+    /// For each load: its requests, in stretches that begin and end where faults do.
+    pub loads: Vec<Vec<Stretch>>,
+}
+
+/// How many requests of a load began from `start` to `end`, and how many of those succeeded.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stretch {
+    pub start: u64,
+    pub end: u64,
+    pub begun: u64,
+    pub ok: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

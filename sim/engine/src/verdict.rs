@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::claim::Bounds;
 use crate::doubt::{Doubt, doubts, is_removable};
 use crate::finding::Finding;
+use crate::relog::Relogged;
 use crate::repro::Replayed;
 use crate::search::exhaustive::Untried;
 use crate::tally::{Group, Tally};
@@ -120,6 +121,8 @@ pub struct Verdict {
     pub tally: Tally,
     /// The decisive group's failure, unless it is flaky.
     pub finding: Option<Finding>,
+    /// What came of giving a replay's `RUST_LOG` to the nodes that log by themselves.
+    pub relogged: Option<Relogged>,
     /// Those on the saved repros that were replayed first, and held.
     pub replays: Vec<Verdict>,
 }

@@ -75,6 +75,10 @@ impl Error {
         Self::new(Cause::Error(vec![words.into()]))
     }
 
+    pub(crate) fn is_false(&self) -> bool {
+        matches!(self.0.cause, Cause::False)
+    }
+
     /// As the failure of a run that ends with it now.
     pub(crate) fn failure(&self) -> Failure {
         Failure {
@@ -133,8 +137,7 @@ impl sealed::IntoResult for std::convert::Infallible {
 
 impl sealed::IntoResult for bool {
     fn into_result(self) -> Result {
-        self.then_some(())
-            .ok_or_else(|| Error::plain("it returned false"))
+        self.then_some(()).ok_or_else(|| Error::new(Cause::False))
     }
 }
 

@@ -1,12 +1,13 @@
 //! Healing the faults and waiting for the system to settle: the only way to a final state.
 
+use std::cmp::Reverse;
 use std::fmt::{self, Debug};
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use seedbed_check::{Checker, Convergence, Replica};
-use seedbed_engine::failure::{Cause, Obstacle};
+use seedbed_engine::failure::{Cause, Obstacle, SharedState};
 use seedbed_kernel::{Time, with};
 use seedbed_runtime::time::{sleep, timeout};
 
@@ -19,6 +20,8 @@ use crate::workload::history::History;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(200);
+/// Of all the states that a failure keeps.
+const MOST_STATE_BYTES: usize = 1 << 20;
 
 type Read<'a, State> = Box<dyn Fn(Node) -> LocalBoxFuture<'a, Result<State>> + 'a>;
 type Rule<'a, State> = Box<dyn Fn(&[Replica<State>]) -> bool + 'a>;
@@ -156,7 +159,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
             activity, probes, ..
         } = &self.sim;
         let operations_begun = activity.begun();
-        let before = self.read_converged(nodes).await?;
+        let before = self.read_converged(nodes, deadline).await?;
         let is_late = now() > deadline;
         sleep(PAUSE.min(self.window)).await;
         let since = now();
@@ -175,7 +178,7 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
                 ));
             }
         }
-        let after = self.read_converged(nodes).await?;
+        let after = self.read_converged(nodes, deadline).await?;
         if !activity.is_idle() || activity.begun() != operations_begun {
             return Err(Obstacle::Workload);
         }
@@ -190,7 +193,11 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
         }
     }
 
-    async fn read_converged(&self, nodes: &[Node]) -> Result<Vec<Replica<State>>, Obstacle> {
+    async fn read_converged(
+        &self,
+        nodes: &[Node],
+        deadline: Duration,
+    ) -> Result<Vec<Replica<State>>, Obstacle> {
         let mut replicas = Vec::new();
         for node in nodes {
             let read = self.sim.nodes.real_tokio.enter((self.read)(*node));
@@ -211,8 +218,32 @@ impl<'a, State: PartialEq + Debug> Quiesce<'a, State> {
                     .map(|one| Obstacle::Diverged(one.witness.clone()))
             }
         };
-        obstacle.map_or(Ok(replicas), Err)
+        match obstacle {
+            None => Ok(replicas),
+            // Only the last is shown.
+            Some(obstacle) if now() + PAUSE < deadline => Err(obstacle),
+            Some(obstacle) => Err(Obstacle::Among(obstacle.into(), shared_states(&replicas))),
+        }
     }
+}
+
+/// The commonest first.
+fn shared_states<State: PartialEq + Debug>(replicas: &[Replica<State>]) -> Vec<SharedState> {
+    let mut groups: Vec<(&State, Vec<String>)> = Vec::new();
+    for Replica { node, state, .. } in replicas {
+        match groups.iter_mut().find(|(known, _)| *known == state) {
+            Some((_, nodes)) => nodes.push(node.clone()),
+            None => groups.push((state, vec![node.clone()])),
+        }
+    }
+    groups.sort_by_key(|(_, nodes)| Reverse(nodes.len()));
+    let room = MOST_STATE_BYTES / groups.len().max(1);
+    let shared = |(state, nodes)| {
+        let mut state = format!("{state:?}");
+        state.truncate(state.floor_char_boundary(room));
+        SharedState { nodes, state }
+    };
+    groups.into_iter().map(shared).collect()
 }
 
 impl<'a, State: PartialEq + Debug + 'a> IntoFuture for Quiesce<'a, State> {

@@ -36,8 +36,9 @@ pub use agenda::TimerId;
 pub use choice::{ChoicePlan, Purpose, Ratio, Reseed};
 pub use clock::Uptime;
 pub use disk::{
-    Base, BaseBody, BaseEntry, DirEntry, DiskFault, DiskSettings, FileId, FileKind, Follow, Lock,
-    LockMode, LockOwner, OpenFlags, Original, Place, Replace, SECTOR, Stat, SyncId, Written,
+    Aside, Base, BaseBody, BaseEntry, DirEntry, DiskFault, DiskSettings, FileId, FileKind, Follow,
+    Harm, Lock, LockMode, LockOwner, Loss, OpenFlags, Original, Place, Replace, SECTOR, Stat,
+    SyncId, Written,
 };
 pub use errno::Errno;
 pub use fault::FaultId;

@@ -9,6 +9,7 @@ mod dead;
 #[cfg(feature = "linux")]
 mod determinism;
 mod exhaustive;
+mod explaining;
 mod failures;
 mod guided;
 mod half_dead;
@@ -24,6 +25,8 @@ mod probes;
 #[cfg(feature = "linux")]
 mod process_nodes;
 mod quiescence;
+#[cfg(feature = "linux")]
+mod relogging;
 mod repros;
 mod service;
 mod store;

@@ -1,6 +1,12 @@
 //! A failure comes back with only what it needs.
 
-use seedbed::{Error, Result, Sim, Status};
+use std::future::pending;
+
+use seedbed::check::{NoLostAck, workload};
+use seedbed::net::UdpSocket;
+use seedbed::proptest::prelude::*;
+use seedbed::time::{Duration, sleep};
+use seedbed::{Error, Faults, Outcome, Result, Sim, Status, fs};
 
 use crate::{assert_verdict, store};
 
@@ -52,4 +58,75 @@ fn a_setting_that_does_not_matter_returns_to_its_first_value() {
     }
     let settings = ["setting batch = 0\n", "setting cache = 1\n"];
     assert_verdict(breaks_with_a_small_cache(), Status::Failed, &settings);
+}
+
+#[test]
+fn values_come_back_small_even_those_that_must_be_unique() {
+    #[seedbed::claim]
+    async fn forgets(sim: Sim) -> Result {
+        let node = sim.node("store").task(|_| pending::<()>()).start().await?;
+        let puts = (workload::unique(), any::<u64>(), 1u64 << 40..1 << 50);
+        let put = async |_: &mut (), _| Outcome::Ok(());
+        let history = sim.workload(puts).run(put).await?;
+        // It keeps one key, so it takes two to lose one.
+        let first = async |_| Result::<_>::Ok(history.iter().next().map(|entry| entry.op.0));
+        let by_key = NoLostAck::by(|put: &(u64, _, _)| Some(put.0), |kept: &Option<u64>| *kept);
+        sim.quiesce(node, first).await?.check(&history, by_key)
+    }
+    let words = [
+        "key 2 was",
+        "(1, 0, 1099511627776)",
+        "(2, 0, 1099511627776)",
+    ];
+    assert_verdict(forgets(), Status::Failed, &words);
+}
+
+#[test]
+fn a_panic_after_disk_errors_comes_back_with_a_few_steps() {
+    #[seedbed::claim(minimize_for = Duration::from_secs(600))]
+    async fn poisoned(sim: Sim) -> Result {
+        let serve = async |_| -> Result {
+            let (socket, mut has_failed) = (UdpSocket::bind("0.0.0.0:1").await?, false);
+            loop {
+                let (_, from) = socket.recv_from(&mut [0; 2]).await?;
+                assert!(!has_failed, "needs recovery");
+                has_failed = fs::write("/page", "data").await.is_err();
+                socket.send_to(&[0; 2], from).await?;
+            }
+        };
+        let node = sim.node("store").task(serve).start().await?;
+        let faults = Faults::on(node).io_errors().full_disks().kills();
+        store::add_under(&sim, faults).await.map(drop)
+    }
+    let words = ["needs recovery", "to 2 operations and 1 fault."];
+    assert_verdict(poisoned(), Status::Failed, &words);
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn an_endless_loop_comes_back_with_one_operation_and_where_it_spins() {
+    #[inline(never)]
+    fn search_for_a_free_slot() {
+        while std::hint::black_box(true) {}
+    }
+    #[seedbed::claim(runs = 1, cpu_limit = Duration::from_millis(1_500), minimize_for = Duration::from_secs(600))]
+    async fn spins(sim: Sim) -> Result {
+        let serve = async |_| -> Result {
+            let (socket, mut bytes) = (UdpSocket::bind("0.0.0.0:1").await?, [0; 2]);
+            sleep(Duration::from_micros(1)).await;
+            socket.recv_from(&mut bytes).await?;
+            search_for_a_free_slot();
+            Ok(())
+        };
+        sim.node("store").task(serve).start().await?;
+        let adds = sim.workload(Just(store::Add(0))).operations(50);
+        adds.clients(1, |_| ()).run(store::add).await.map(drop)
+    }
+    let words = [
+        "endless-loop on store",
+        "1s 500ms",
+        "search_for_a_free_slot",
+        "to 1 operation",
+    ];
+    assert_verdict(spins(), Status::Failed, &words);
 }

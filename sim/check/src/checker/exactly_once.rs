@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use super::business_key::{Attempts, Holdings, checks_by_business_key};
 use crate::report::{Findings, brief};
-use crate::{History, Report, Tally};
+use crate::{History, Report, Tally, Violation};
 
 /// Every replica holds exactly one record of an acknowledged key, at most one of a key whose
 /// outcome is unknown, and none of a key that only failed or that nobody attempted.
@@ -50,11 +50,14 @@ pub(super) fn judge<Op, Ret, K: Ord + Debug>(
             Some((name, fate, node, count))
         });
         if let Some((name, fate, node, count)) = wrong {
-            findings.add(name, || {
+            findings.add_with(name, || {
                 let shown: Vec<String> = tries.iter().take(8).map(|i| format!("#{i}")).collect();
                 let (key, shown) = (brief(key), shown.join(", "));
                 let witness = format!("key {key} ({shown}) {fate}, but {node} has {count} of it");
-                (witness, tries.clone())
+                Violation {
+                    is_joint: true,
+                    ..Violation::new(name, witness, tries.clone())
+                }
             });
         }
     }

@@ -63,10 +63,12 @@ impl<State> Checker<LeaseOp, Option<u64>, State> for Lease {
                 findings.add("two-holders", || {
                     let (first, second) = (rival.acquire.index, hold.acquire.index);
                     let witness = format!(
-                        "#{second} gave process {process} the lock while process {} held it from #{first}",
-                        rival.acquire.process
+                        "#{second} gave {} the lock while {} held it from #{first}",
+                        hold.acquire.caller(),
+                        rival.acquire.caller()
                     );
-                    (witness, vec![first, second]) });
+                    (witness, vec![first, second])
+                });
                 // The verdict is settled, and keeping every holder would take quadratic time.
                 current.drain(..current.len().saturating_sub(16));
             }

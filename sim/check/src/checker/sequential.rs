@@ -18,7 +18,7 @@ impl Checker<SetOp<Value>, Vec<Value>> for Sequential {
             let mut from_first_found = rows.iter().skip_while(|row| **row == Value::Nil);
             if from_first_found.any(|row| *row == Value::Nil) {
                 findings.add_entry("sequential", read, || {
-                    "a row is visible without one that its process wrote before".into()
+                    "a row is visible without one that its client wrote before".into()
                 });
             }
         }

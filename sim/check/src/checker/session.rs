@@ -192,15 +192,31 @@ impl Session {
                     furthest.filter(|(offset, ..)| *offset >= limit)
                 {
                     findings.add(guarantee.name(), || {
-                        let verb = if guarantee.follows_own_writes() { "wrote" } else { "read" };
-                        let (follower, read) = (follower.index, read.index);
+                        let verb = if guarantee.follows_own_writes() {
+                            "wrote"
+                        } else {
+                            "read"
+                        };
+                        let (caller, follower, read) =
+                            (follower.caller(), follower.index, read.index);
                         let (breach, entries) = match offset {
                             _ if follower == read => ("which lacks it".into(), vec![cause, read]),
-                            usize::MAX => (format!("which #{read} saw without it"), vec![cause, follower, read]),
-                            _ => (format!("which #{read} saw ahead of it"), vec![cause, follower, read]),
+                            usize::MAX => (
+                                format!("which #{read} saw without it"),
+                                vec![cause, follower, read],
+                            ),
+                            _ => (
+                                format!("which #{read} saw ahead of it"),
+                                vec![cause, follower, read],
+                            ),
                         };
                         let value = brief(value);
-                        (format!("process {process} {verb} {value} in #{cause} before #{follower}, {breach}"), entries)
+                        (
+                            format!(
+                                "{caller} {verb} {value} in #{cause} before #{follower}, {breach}"
+                            ),
+                            entries,
+                        )
                     });
                     return true;
                 }

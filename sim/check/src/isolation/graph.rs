@@ -13,6 +13,7 @@ pub(super) type TxnId = u32;
 pub(super) struct Txn {
     pub index: usize,
     pub process: u64,
+    pub client: Option<u32>,
     pub invoked: u64,
     pub deadline: u64,
     pub failed: bool,
@@ -26,6 +27,7 @@ impl Txn {
         Self {
             index: entry.index,
             process: entry.process,
+            client: entry.client,
             invoked: entry.invoked.order,
             deadline: if committed {
                 entry.deadline()

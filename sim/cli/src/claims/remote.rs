@@ -15,6 +15,7 @@ use super::Claim;
 use super::limits::Limits;
 use super::worker::{Worker, is_stopping};
 use crate::output::remark;
+use crate::provenance::Provenance;
 
 /// The idle workers of all claims, each with its claim's label, and the longest idle first.
 type Idle = VecDeque<(String, Worker)>;
@@ -60,6 +61,10 @@ impl Remote {
 
     pub fn label(&self) -> String {
         self.found.label()
+    }
+
+    pub fn provenance(&self) -> Provenance {
+        Provenance::now(self.found.binary.command().get_current_dir())
     }
 
     fn idle(&self) -> MutexGuard<'_, Idle> {

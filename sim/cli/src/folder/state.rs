@@ -13,6 +13,7 @@ use seedbed_engine::tally::{Outcome, Tally};
 use seedbed_engine::text;
 use serde::{Deserialize, Serialize};
 
+use crate::provenance::Provenance;
 use crate::sweep::shard::Shard;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub struct State {
     /// The flags that limit a run. A merge has none.
     pub limits: String,
     pub claims: Vec<Swept>,
+    /// Of its start. A merge has that of its first shard.
+    #[serde(default)]
+    pub provenance: Option<Provenance>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

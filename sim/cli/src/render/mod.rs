@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::folder::state::{State, Swept};
 use crate::folder::{Folder, JUNIT, MARKDOWN, REPORT, SUMMARY, Stored};
 use crate::output::{self, Output};
+use crate::provenance::Provenance;
 use crate::status::Status;
 use crate::story::Story;
 use crate::summary::{Failure, Summary};
@@ -23,10 +24,13 @@ pub struct Sheet {
     pub summary: Summary,
     /// In the order of the claims and their failures.
     details: Vec<Vec<Detail>>,
+    provenance: Option<Provenance>,
 }
 
 #[derive(Serialize)]
 struct Detail {
+    /// Names it in links. It depends on nothing else that the sweep found.
+    anchor: String,
     story: Option<Story>,
     /// Runs it again.
     command: Option<String>,
@@ -43,6 +47,7 @@ impl Sheet {
         Ok(Self {
             details: details.collect::<Result<_>>()?,
             summary,
+            provenance: state.provenance.clone(),
         })
     }
 
@@ -75,7 +80,17 @@ impl Detail {
             (None, Some(seed)) => Some(seed_arguments(&claim.label(), seed)),
             (None, None) => None,
         };
+        let identity = format!(
+            "{} {} {:?}",
+            claim.label(),
+            failure.violation,
+            failure.place
+        );
         Ok(Self {
+            anchor: format!(
+                "failure-{:016x}",
+                seedbed_engine::hash_bytes(identity.as_bytes())
+            ),
             story: story.transpose()?,
             command: what.map(|what| replay_command(&what, &claim.flags)),
         })

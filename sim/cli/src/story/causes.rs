@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seedbed_engine::timeline::{TEST_NODE, Timeline};
+use serde::{Deserialize, Serialize};
 
 /// For each lane, the last time at which it can have had a part in the failure.
 struct Horizons<'a> {
@@ -37,8 +38,20 @@ impl<'a> Horizons<'a> {
     }
 }
 
+/// Where the chains of causes end.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Root {
+    Witness,
+    Node,
+    /// A checker judged the state that the whole run left.
+    FinalState,
+    /// The test's own code judged, and may have looked at anything.
+    Test,
+}
+
 /// `node` is where the run failed, if that is known.
-pub(super) fn mark(timeline: &mut Timeline, node: Option<&str>) {
+pub(super) fn mark(timeline: &mut Timeline, node: Option<&str>) -> Root {
     let original = timeline.clone();
     let mut horizons = roots(&original, node);
     let mut wanted = BTreeSet::new();
@@ -71,6 +84,12 @@ pub(super) fn mark(timeline: &mut Timeline, node: Option<&str>) {
     let last = horizons.lanes.values().copied().max().max(horizons.all);
     for fault in &mut timeline.faults {
         fault.is_causal = last >= Some(fault.start);
+    }
+    match horizons.all {
+        None if timeline.is_in_history => Root::Witness,
+        None => Root::Node,
+        Some(_) if timeline.witnesses.is_empty() => Root::Test,
+        Some(_) => Root::FinalState,
     }
 }
 

@@ -2,17 +2,18 @@
 //!
 //! Operations and faults stay as they are pinned. Schedules, delays and entropy are drawn anew.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use anyhow::Result;
+use seedbed_engine::job::Job;
 use seedbed_engine::plan::{Branch, Plan, Point};
 use seedbed_engine::runner::Runner;
-use seedbed_engine::timeline::Event;
+use seedbed_engine::timeline::{Event, nanos};
 use serde::{Deserialize, Serialize};
 
 /// How many moments are tried across the run, before closing in on one.
-const MOMENTS: usize = 8;
+const MOMENTS: u64 = 8;
 const TRIES: u64 = 12;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,58 +33,117 @@ struct Moment {
     failed: u64,
 }
 
-/// None if the claim's budget for minimizing does not last for a first look.
+/// The points of a run from which choices can be fresh. Place 0 is its start.
+struct Places<'a> {
+    /// So many events of the trace come before those that are shown, and each is a place.
+    unshown: u64,
+    shown: &'a [&'a Event],
+}
+
+impl Places<'_> {
+    fn last(&self) -> u64 {
+        self.unshown + self.shown.len() as u64
+    }
+
+    fn shown_before(&self, place: u64) -> Option<&Event> {
+        self.shown
+            .get(place.checked_sub(self.unshown + 1)? as usize)
+            .copied()
+    }
+
+    /// The number of the first event whose choices are fresh.
+    fn first_fresh(&self, place: u64) -> u64 {
+        let id = self.shown_before(place).and_then(|event| event.id);
+        id.map_or(place, |id| id + 1)
+    }
+}
+
+/// `events` are those that the timeline shows up to the breach, and `is_cut` says that others came
+/// before them. None if the claim's budget for minimizing does not last.
 pub(super) fn odds(
     runner: &Runner,
     plan: &Plan,
     violation: &str,
     events: &[&Event],
+    is_cut: bool,
 ) -> Result<Option<Odds>> {
     let start = Instant::now();
-    // Place 0 is the start of the run, and place n is just after the nth event.
-    let try_at = |place: usize| -> Result<_> {
-        let event = place.checked_sub(1).map(|at| events[at]);
-        let from = event.and_then(|event| event.id).map_or(0, |id| id + 1);
+    let unshown = events.first().and_then(|first| first.id).filter(|_| is_cut);
+    let places = Places {
+        unshown: unshown.unwrap_or(0),
+        shown: events,
+    };
+    let failures_from = |place: u64| -> Result<Option<u64>> {
+        let from = places.first_fresh(place);
         let jobs = (1..=TRIES).map(|nth| runner.claim.job(branched(plan, from, nth)));
         let mut failed = 0;
         let gave_up = runner.find(jobs, |run| {
             failed += u64::from(run.fails_as(violation));
             start.elapsed() >= runner.claim.minimize_for
         })?;
-        Ok(gave_up.is_none().then(|| Moment {
-            time: event.map_or(0, |event| event.time),
-            after: event.map(|event| format!("{}: {}", event.lane, event.words)),
-            failed,
-        }))
+        Ok(gave_up.is_none().then_some(failed))
     };
     let mut tried = BTreeMap::new();
-    let mut places: Vec<_> = (0..=MOMENTS)
-        .map(|nth| nth * events.len() / MOMENTS)
-        .collect();
-    places.dedup();
-    for place in places {
-        let Some(moment) = try_at(place)? else {
+    for place in BTreeSet::from_iter((0..=MOMENTS).map(|nth| nth * places.last() / MOMENTS)) {
+        let Some(failed) = failures_from(place)? else {
             return Ok(None);
         };
-        tried.insert(place, moment);
+        tried.insert(place, failed);
     }
-    let last_escape = |tried: &BTreeMap<usize, Moment>| {
-        let escapes = tried.iter().filter(|(_, moment)| moment.failed < TRIES);
+    let last_escape = |tried: &BTreeMap<u64, u64>| {
+        let escapes = tried.iter().filter(|(_, failed)| **failed < TRIES);
         escapes.map(|(place, _)| *place).next_back()
     };
     while let Some(open) = last_escape(&tried)
         && let Some((&closed, _)) = tried.range(open + 1..).next()
         && closed > open + 1
-        && let Some(moment) = try_at(open.midpoint(closed))?
     {
-        tried.insert(open.midpoint(closed), moment);
+        // A point that is only known to lie somewhere before `closed` would be taken for that.
+        let Some(failed) = failures_from(open.midpoint(closed))? else {
+            return Ok(None);
+        };
+        tried.insert(open.midpoint(closed), failed);
     }
     let open = last_escape(&tried);
     Ok(Some(Odds {
         tries: TRIES,
         point_of_no_return: tried.keys().position(|place| Some(*place) > open),
-        moments: tried.into_values().collect(),
+        moments: described(runner, plan, &places, &tried)?,
     }))
+}
+
+/// It takes one more run to learn what happened at the places that are not shown.
+fn described(
+    runner: &Runner,
+    plan: &Plan,
+    places: &Places,
+    tried: &BTreeMap<u64, u64>,
+) -> Result<Vec<Moment>> {
+    let unshown = tried
+        .keys()
+        .filter(|place| (1..=places.unshown).contains(*place));
+    let job = Job {
+        sampled_events: unshown.map(|place| place - 1).collect(),
+        ..runner.claim.job(plan.clone())
+    };
+    let run = (!job.sampled_events.is_empty()).then(|| runner.run(&job));
+    let mut samples = run.transpose()?.unwrap_or_default().events.into_iter();
+    let moment = |(&place, &failed): (&u64, &u64)| {
+        let before = match places.shown_before(place) {
+            Some(event) => Some((event.time, format!("{}: {}", event.lane, event.words))),
+            None if place == 0 => None,
+            None => {
+                (samples.next()).map(|it| (nanos(it.time), format!("{}: {}", it.node, it.words)))
+            }
+        };
+        let (time, after) = before.unzip();
+        Moment {
+            time: time.unwrap_or(0),
+            after,
+            failed,
+        }
+    };
+    Ok(tried.iter().map(moment).collect())
 }
 
 fn branched(plan: &Plan, from: u64, nth: u64) -> Plan {

@@ -3,21 +3,23 @@
 
 mod causes;
 mod inevitable;
+mod neighbour;
+mod watch;
 
 use anyhow::Result;
 use seedbed_check::Witness;
 use seedbed_engine::claim::Claim;
-use seedbed_engine::failure::Failure;
+use seedbed_engine::failure::{Cause, Failure};
 use seedbed_engine::finding::Finding;
-use seedbed_engine::job::Job;
-use seedbed_engine::result::RunResult;
 use seedbed_engine::runner::Runner;
 use seedbed_engine::text;
-use seedbed_engine::timeline::{self, Event, Span, nanos};
+use seedbed_engine::timeline::{self, Event, Span, Stretch, nanos};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::Stored;
+use causes::Root;
 use inevitable::Odds;
+use neighbour::Neighbour;
 
 /// A run that could not be made small keeps this many steps and operations, around the failure.
 const MOST_STEPS: usize = 1_000;
@@ -49,6 +51,8 @@ pub struct Story {
     /// For each load: the requests begun in each second, and how many succeeded.
     goodput: Vec<Vec<[u64; 2]>>,
     odds: Option<Odds>,
+    #[serde(default)]
+    neighbour: Option<Neighbour>,
 }
 
 impl Stored for Story {
@@ -60,6 +64,12 @@ impl Stored for Story {
 struct Step {
     time: u64,
     words: String,
+    /// What `--without` calls it.
+    #[serde(default)]
+    number: Option<usize>,
+    /// Whether it is no step, but what came of the one before it.
+    #[serde(default)]
+    is_effect: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,27 +81,43 @@ struct Timeline {
     faults: Vec<Span>,
     /// When the promise was broken, which may be long before that was noticed.
     broken_at: Option<u64>,
+    #[serde(default)]
+    causal_root: Option<Root>,
+    #[serde(default)]
+    loads: Vec<Vec<Stretch>>,
 }
 
 impl Story {
-    /// Runs the failure again to draw it. `with_odds` also looks for the point of no return, which
-    /// takes some hundreds of runs.
+    /// Runs the failure again to draw it. `with_odds` also looks for the nearest run that
+    /// passes, and for the point of no return, which takes some hundreds of runs.
     pub fn of(runner: &Runner, finding: &Finding, with_odds: bool) -> Result<Self> {
         let (run, mut story) = (&finding.run, Self::undrawn(runner.claim, finding));
         let is_drawn = run.cause().is_some_and(|cause| !cause.is_costly());
-        story.illustrate(if is_drawn { draw(runner, run)? } else { None });
+        let timeline = if is_drawn {
+            watch::failure(runner, run)?
+        } else {
+            None
+        };
+        if let Some(timeline) = timeline.as_ref().filter(|_| with_odds) {
+            story.neighbour = neighbour::find(runner, finding, timeline)?;
+        }
+        let is_cut = timeline.as_ref().is_some_and(|it| it.earlier > 0);
+        story.illustrate(timeline);
         // An exhaustive search's case leaves nothing to chance.
         if with_odds && run.drawn.case.is_none() && !story.moments().is_empty() {
-            story.odds = inevitable::odds(runner, &run.drawn, &finding.name, &story.moments())?;
+            story.odds =
+                inevitable::odds(runner, &run.drawn, &finding.name, &story.moments(), is_cut)?;
         }
         Ok(story)
     }
 
     fn undrawn(claim: &Claim, finding: &Finding) -> Self {
         let (run, failure) = (&finding.run, finding.run.failure.as_ref());
-        let step = |step: &seedbed_engine::result::Step| Step {
-            time: nanos(step.time),
-            words: step.words.clone(),
+        let step = |row: text::Row| Step {
+            time: nanos(row.time),
+            words: row.words,
+            number: row.number,
+            is_effect: row.is_effect,
         };
         Self {
             package: Some(claim.package.clone()),
@@ -99,7 +125,7 @@ impl Story {
             violation: finding.name.clone(),
             is_expected: claim.expected.as_ref() == Some(&finding.name),
             failure: failure.cloned(),
-            message: failure.map(text::message).unwrap_or_default(),
+            message: text::explanation(run),
             words: text::finding(finding),
             blame: failure.map(|failure| failure.blame.to_string()),
             node: failure.and_then(|failure| failure.node.clone()),
@@ -108,7 +134,7 @@ impl Story {
             seed: run.drawn.seed,
             trace: run.trace.map(|trace| format!("{trace:016x}")),
             minimized: text::minimized(finding),
-            steps: run.steps.iter().map(step).collect(),
+            steps: text::rows(finding).into_iter().map(step).collect(),
             pinned: text::numbered_steps(&run.drawn),
             goodput: run.goodput.clone(),
             ..Self::default()
@@ -121,9 +147,14 @@ impl Story {
         self.steps_left_out = keep_around(&mut self.steps, focus, |step| step.time);
         let Some(mut timeline) = timeline else { return };
         timeline.operations.sort_by_key(|span| span.start);
-        causes::mark(&mut timeline, self.node.as_deref());
+        let root = causes::mark(&mut timeline, self.node.as_deref());
         keep_around(&mut timeline.operations, focus, |span| span.start);
         self.witnesses = timeline.witnesses;
+        if let Some(Cause::Violations(all)) = self.failure.as_ref().map(|it| &it.cause) {
+            let repeats = || all.iter().filter(|one| one.repeats_one_of(all));
+            self.witnesses
+                .retain(|it| repeats().all(|one| one.witness != it.words));
+        }
         let witnessed_at = timeline.witnessed_at.filter(|_| timeline.is_in_history);
         self.timeline = Some(Timeline {
             events: timeline.events.into(),
@@ -132,6 +163,8 @@ impl Story {
             operations: timeline.operations,
             faults: timeline.faults,
             broken_at: witnessed_at.or(self.time),
+            causal_root: Some(root),
+            loads: timeline.loads,
         });
     }
 
@@ -154,29 +187,4 @@ fn keep_around<T>(items: &mut Vec<T>, focus: u64, time: impl Fn(&T) -> u64) -> u
     items.drain(..before.saturating_sub(MOST_STEPS / 2).min(excess));
     items.truncate(MOST_STEPS);
     excess
-}
-
-/// Only a run with the failure's own trace is drawn, even if that means leaving out its logs.
-fn draw(runner: &Runner, failed: &RunResult) -> Result<Option<timeline::Timeline>> {
-    let shown = std::env::var("RUST_LOG").ok().filter(|set| !set.is_empty());
-    let filter = format!("{},seedbed=off", shown.as_deref().unwrap_or("info"));
-    let around = |focus| {
-        for log_filter in [Some(filter.clone()), None] {
-            let run = runner.run(&Job {
-                log_filter,
-                timeline_around: Some(focus),
-                ..runner.claim.job(failed.drawn.clone())
-            })?;
-            if run.trace == failed.trace {
-                return Ok(run.timeline);
-            }
-        }
-        Ok(None)
-    };
-    let ending = around(u64::MAX)?;
-    let cut = ending.as_ref().filter(|ending| ending.earlier > 0);
-    match cut.and_then(|ending| ending.witnessed_at) {
-        Some(focus) => around(focus),
-        None => Ok(ending),
-    }
 }

@@ -171,6 +171,7 @@ impl Args {
             elapsed: Duration::ZERO,
             limits: self.limits.flags(),
             claims: claims.iter().map(swept).collect(),
+            provenance: claims.first().map(Remote::provenance),
         })
     }
 }

@@ -30,7 +30,7 @@ async fn load_recovers(sim: Sim) -> Result {
     let request =
         async move |_| -> Result { seen.get().then_some(()).ok_or(Error::violation("down", "")) };
     let load = sim.load(10, SECOND, request)?;
-    sleep(8 * SECOND).await;
+    sleep(Duration::from_millis(8_600)).await;
     let idle = sim.node("idle").task(crate::store::idle).start().await?;
     sim.inject(seedbed::Fault::kill(idle)).await?;
     is_up.set(false);
@@ -77,13 +77,23 @@ async fn bystanders_are_not_causes(sim: Sim) -> Result {
 /// A race is decided within the first second, and shows only in the fifth.
 #[seedbed::test(minimize_for = crate::AMPLE)]
 async fn race_is_won_by_the_first(sim: Sim) -> Result {
+    race(sim, 20).await
+}
+
+/// The same, with more events after it than a timeline keeps.
+#[seedbed::test(minimize_for = crate::AMPLE)]
+async fn early_race_has_a_long_sequel(sim: Sim) -> Result {
+    race(sim, 1_700).await
+}
+
+async fn race(sim: Sim, later_sends: u32) -> Result {
     let socket = UdpSocket::bind("0.0.0.0:1").await?;
-    let racer = async |node: Node| -> Result {
+    let racer = async move |node: Node| -> Result {
         sleep(SECOND).await;
         let socket = UdpSocket::bind("0.0.0.0:0").await?;
         socket.send_to(node.name().as_bytes(), "test:1").await?;
         sleep(SECOND).await;
-        send("test:1", 20).await?;
+        send("test:1", later_sends).await?;
         std::future::pending().await
     };
     sim.cluster("racer", 2).task(racer).start().await?;
@@ -100,4 +110,21 @@ async fn long_run_ends_well(sim: Sim) -> Result {
     sim.node("hearer").task(listen).start().await?;
     send("hearer:1", 250_000).await?;
     Err(Error::violation("too-long", "it went on and on"))
+}
+
+#[seedbed::test(minimize_for = Duration::ZERO)]
+async fn queue_never_fills(sim: Sim) -> Result {
+    sim.invariant("has-room", |sim| sim.states("right digits").is_empty());
+    let fill = async |_| {
+        seedbed_probe::state!("right digits", 9);
+        std::future::pending::<()>().await;
+    };
+    sim.node("queue").task(fill).start().await.map(drop)
+}
+
+/// Its known bug also shows in a way that nobody expects.
+#[seedbed::test(expect = "wrong-sum")]
+async fn tolerated_bug_has_a_side_effect(sim: Sim) -> Result {
+    assert!(sim.setting("is calm", [true, false]));
+    Err(Error::violation("wrong-sum", "it was 5"))
 }

@@ -2,6 +2,7 @@
 
 mod drawn;
 mod fated;
+mod replicated;
 mod runaway;
 mod store;
 

@@ -37,10 +37,13 @@ fn minimize_shrinks_a_repro_and_keeps_the_old_one() {
         let phase = &desk.json(repro)["plan"]["phases"][0];
         phase["operations"].as_array().unwrap().len()
     };
-    let minimized = desk
-        .run(&format!("minimize {large} --json"))
-        .exits(1)
-        .json();
+    let cut_short = desk.run(&format!("minimize {large} --for 0s --out same.json"));
+    cut_short.says("`cargo seedbed minimize REPRO` carries on");
+    let minimized = desk.run(&format!("minimize {large} --json")).exits(1);
+    let minimized = minimized.says("now 1 operation and 1 fault, in s/").json();
+    // The old repro, its story and the new one. Those on the way are gone.
+    let files = desk.path(&large).parent().unwrap().read_dir().unwrap();
+    assert_eq!(files.count(), 3);
     let small = minimized["repro"].as_str().unwrap();
     assert_eq!((operations(&large), operations(small)), (6, 1));
 
@@ -130,4 +133,52 @@ fn a_story_has_the_witness_and_the_goodput() {
     let goodput = &story_of("load_recovers")["goodput"][0];
     assert_eq!(goodput[3], serde_json::json!([10, 10]));
     assert_eq!(goodput[12], serde_json::json!([10, 0]));
+}
+
+#[test]
+fn steps_keep_their_numbers_when_an_earlier_one_is_left_out() {
+    let desk = Desk::new();
+    desk.run("sweep known_bug_is_found --seeds 0..20 --out s")
+        .exits(0);
+    let repro = desk.finding("s", "repro");
+    let steps = |without: &str| {
+        let replayed = desk.run(&format!("replay {repro} {without} --json")).json();
+        let steps = replayed["failure"]["steps"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let operation = |step: &Value| {
+            let (_, value) = step["words"].as_str()?.split_once("Add(")?;
+            Some((
+                step["number"].as_u64()?,
+                value.split_once(')')?.0.to_owned(),
+            ))
+        };
+        Vec::from_iter(steps.iter().filter_map(operation))
+    };
+    let (mut all, listed) = (steps(""), desk.run(&format!("replay {repro}")).out);
+    assert_eq!(all.len(), 6);
+    for (number, value) in &all {
+        let line = listed
+            .lines()
+            .find(|line| line.starts_with(&format!("{number:>4}  client")));
+        assert!(line.unwrap().ends_with(&format!(": {value}")), "{listed}");
+    }
+    let (first, _) = all.remove(0);
+    assert_eq!(steps(&format!("--without {first}")), all);
+}
+
+#[test]
+fn a_story_has_the_nearest_passing_run_and_where_the_two_part() {
+    let story = story_of("backup_reads");
+    let neighbour = &story["neighbour"];
+    let fault = &story["timeline"]["faults"][0];
+    assert_eq!(neighbour["step"], fault["words"], "{story:#}");
+    assert_eq!(neighbour["failing"][0]["kind"], "lose");
+    let arrival = &neighbour["passing"][0];
+    assert_eq!(
+        (&arrival["kind"], &arrival["lane"]),
+        (&"deliver".into(), &"backup".into())
+    );
+    assert!(neighbour["parted_at"].as_u64() >= fault["start"].as_u64());
 }

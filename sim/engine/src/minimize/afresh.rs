@@ -5,7 +5,7 @@
 //! have nothing to do with the bug.
 
 use super::edit::Part;
-use super::shrink::{Minimizer, has_time};
+use super::trial::{Minimizer, has_time};
 use crate::dice::{Dice, Stream};
 use crate::executor::Result;
 use crate::job::Job;
@@ -44,20 +44,17 @@ pub(super) fn start_afresh(main: &mut Minimizer) -> Result {
         }
         // Jobs are made ahead of need, so they must not share dice with the next start.
         let mut own = Dice::new(dice.seed(), Stream::Operations);
+        let this = &*main;
         let job = move |_| Job {
             redraws_faults: true,
-            ..runner.claim.job(excerpt(plan, &mut own))
+            ..this.job(excerpt(plan, &mut own))
         };
         let jobs = (0..runs_left).take_while(|_| has_time(deadline)).map(job);
         let Some((place, best)) = runner.find(jobs, |run| main.fails_alike(run))? else {
             break;
         };
         runs_left -= place + 1;
-        let mut other = Minimizer {
-            best,
-            tells: false,
-            ..*main
-        };
+        let mut other = main.aside(best);
         other.run()?;
         if has_time(deadline) && other.best.drawn.size().total() < steps {
             main.keep(other.best)?;

@@ -4,11 +4,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::plainer;
-use crate::plan::{Phase, Plan};
+use crate::plan::{Phase, Plan, TimedFault};
 use crate::result::RunResult;
 
 /// A pause in a phase that is shorter than this is left as it is.
 const SHORT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A plan with so few steps is worth tidying before each of them is known to be necessary.
+pub(super) const FEW_TO_READ: usize = 8;
 
 /// What can be removed piece by piece.
 #[derive(Clone, Copy)]
@@ -100,6 +103,18 @@ pub(super) fn plainer_faults(run: &RunResult) -> Vec<Plan> {
         })
     };
     forms.map(put).collect()
+}
+
+/// Has each fault that waited strike by the clock, just after it did.
+pub(super) fn by_the_clock(run: &RunResult) -> Vec<Plan> {
+    vec![edited(&run.drawn, |plan| {
+        for (place, TimedFault { at, fault }) in plan.faults_mut().enumerate() {
+            if let Some(wait) = run.waits.get(&place) {
+                *at += *wait + Duration::from_micros(1);
+                (fault.once, fault.after, fault.nth, fault.aim) = (None, None, None, None);
+            }
+        }
+    })]
 }
 
 /// Hands one client's operations to a client with a lower number.

@@ -1,129 +1,112 @@
 //! Tries edits until none is kept. Removal is the complement half of Zeller and Hildebrandt's
 //! delta debugging.
 
-use std::time::Instant;
-
 use super::edit::{self, Edits, Part};
+use super::trial::{Minimizer, causes};
 use crate::executor::Result;
-use crate::job::Job;
-use crate::plan::Plan;
-use crate::result::RunResult;
-use crate::runner::{Progress, Runner};
 
-/// How many schedules each edit gets, round by round. Cheap rounds leave less for the dear ones.
-const SCHEDULES: [u64; 3] = [1, 4, 16];
+/// A step is necessary once the plan without it has held under so many schedules.
+const SCHEDULES: u64 = 16;
 const MOST_SCHEDULES: u64 = 256;
 /// Edits that only tidy up get fewer.
 const SCHEDULES_TO_TIDY: u64 = 2;
-/// Enough to bisect a few 64-bit numbers.
-const MAX_SHRINK_STEPS: usize = 200;
+const ENDINGS_TRIED_LATER: u64 = 600;
 
-pub(super) struct Minimizer<'a> {
-    pub(super) runner: &'a Runner<'a>,
-    pub(super) name: &'a str,
-    pub(super) best: RunResult,
-    pub(super) deadline: Option<Instant>,
-    pub(super) improvements: u64,
-    /// Off while another failure is being tried, which may turn out larger.
-    pub(super) tells: bool,
+/// What a round of removal may spend. Large cuts thus get more schedules before small ones get any.
+#[derive(Clone, Copy)]
+struct Effort {
+    /// On all the stretches of one length.
+    runs: u64,
+    /// On one stretch.
+    schedules: u64,
 }
 
-pub(super) fn has_time(deadline: Option<Instant>) -> bool {
-    deadline.is_none_or(|deadline| Instant::now() < deadline)
-}
+impl Effort {
+    const ROUNDS: [Self; 5] = [
+        Self::of(12, 1),
+        Self::of(32, 4),
+        Self::of(128, SCHEDULES),
+        Self::of(512, SCHEDULES),
+        Self::thorough(SCHEDULES),
+    ];
 
-/// What a plan pins, apart from its schedule.
-fn causes(plan: &Plan) -> String {
-    let causes = (
-        &plan.phases,
-        &plan.settings,
-        &plan.buggified,
-        &plan.switches,
-        plan.branches.len(),
-    );
-    serde_json::to_string(&causes).expect("a plan is plain data")
+    const fn of(runs: u64, schedules: u64) -> Self {
+        Self { runs, schedules }
+    }
+
+    const fn thorough(schedules: u64) -> Self {
+        Self::of(u64::MAX, schedules)
+    }
+
+    fn for_each_of(self, stretches: usize) -> u64 {
+        (self.runs / stretches.max(1) as u64).min(self.schedules)
+    }
 }
 
 impl Minimizer<'_> {
     pub(super) fn run(&mut self) -> Result {
         self.apply(edit::only_landed_faults, 1)?;
-        for schedules in SCHEDULES {
-            self.apply(edit::no_liveness, schedules)?;
-            self.remove_all(schedules)?;
-            self.apply(edit::no_branches, schedules)?;
-            self.apply(edit::ordinary_settings, schedules)?;
+        self.apply(edit::no_liveness, 1)?;
+        self.cut_boldly()?;
+        for (round, effort) in Effort::ROUNDS.into_iter().enumerate() {
+            self.apply(edit::no_liveness, effort.schedules)?;
+            self.remove_all(effort)?;
+            self.apply(edit::no_branches, effort.schedules)?;
+            self.apply(edit::ordinary_settings, effort.schedules)?;
+            if round == 1 {
+                self.only_the_ending(ENDINGS_TRIED_LATER)?;
+            }
+            // Slow runs may leave no time for the later rounds, which seldom remove much.
+            if round == 1 && self.best.drawn.size().total() <= edit::FEW_TO_READ {
+                self.tidy()?;
+            }
         }
         loop {
-            let before = causes(&self.best.drawn);
-            for edits in [
-                edit::plainer_faults,
-                edit::fewer_clients,
-                edit::shorter_pauses,
-            ] {
-                self.apply(edits, SCHEDULES_TO_TIDY)?;
-            }
-            for place in 0..Part::Operations.count(&self.best.drawn) {
-                self.shrink_value(place)?;
-            }
             // A plainer plan may need fewer steps.
-            let is_plainer = causes(&self.best.drawn) != before;
-            if !(is_plainer && self.remove_all(SCHEDULES[2])? || self.remove_if_fragile()?) {
+            let is_plainer = self.tidy()?;
+            let thorough = Effort::thorough(SCHEDULES);
+            let is_smaller = is_plainer && self.remove_all(thorough)?
+                || self.remove_what_only_times_a_fault()?
+                || self.remove_if_fragile()?;
+            if !is_smaller {
                 return Ok(());
             }
         }
     }
 
-    /// A failure that few schedules show needs many tries before a step can be called necessary.
-    fn remove_if_fragile(&mut self) -> Result<bool> {
-        let (runner, deadline, plan) = (self.runner, self.deadline, &self.best.drawn);
-        if plan.size().total() == 0 {
+    /// Says whether it changed anything.
+    fn tidy(&mut self) -> Result<bool> {
+        let before = causes(&self.best.drawn);
+        self.shrink_values()?;
+        for edits in [
+            edit::plainer_faults,
+            edit::fewer_clients,
+            edit::shorter_pauses,
+        ] {
+            self.apply(edits, SCHEDULES_TO_TIDY)?;
+        }
+        Ok(causes(&self.best.drawn) != before)
+    }
+
+    /// A step may be needed only for the write or the message that a fault waits for. Otherwise
+    /// faults go on waiting, which says more and suits more schedules.
+    fn remove_what_only_times_a_fault(&mut self) -> Result<bool> {
+        let mut other = self.aside(self.best.clone());
+        other.apply(edit::by_the_clock, 1)?;
+        if other.improvements == 0 || !other.remove_all(Effort::thorough(SCHEDULES_TO_TIDY))? {
             return Ok(false);
         }
-        let others = (1..=SCHEDULES[2]).map(|nth| runner.claim.job(plan.rescheduled(nth)));
-        let mut failed = 0;
-        runner.find(others.take_while(|_| has_time(deadline)), |run| {
-            failed += u64::from(self.fails_alike(run));
-            false
-        })?;
-        let schedules = MOST_SCHEDULES / (1 + failed).pow(2);
-        Ok(schedules > SCHEDULES[2] && self.remove_all(schedules)?)
+        self.keep(other.best).map(|()| true)
     }
 
-    pub(super) fn fails_alike(&self, run: &RunResult) -> bool {
-        let (Some(failure), Some(best)) = (&run.failure, &self.best.failure) else {
-            return false;
-        };
-        // A failure that comes in a later workload would bring that one's unpinned draws.
-        run.drawn.phases.len() <= self.best.drawn.phases.len()
-            && failure.is(self.name)
-            && failure.cause.is_like(&best.cause)
-            && (&failure.place, failure.blame) == (&best.place, best.blame)
-    }
-
-    pub(super) fn keep(&mut self, run: RunResult) -> Result {
-        if self.tells {
-            (self.runner.listener)(Progress::Minimized(self.name, &run))?;
+    /// A failure that few schedules show needs many tries before a step can be called necessary.
+    fn remove_if_fragile(&mut self) -> Result<bool> {
+        if self.best.drawn.size().total() == 0 {
+            return Ok(false);
         }
-        self.best = run;
-        self.improvements += 1;
-        Ok(())
-    }
-
-    /// Keeps the first edit that still fails, and gives its place among them.
-    fn keep_first(
-        &mut self,
-        edits: impl Iterator<Item = Plan> + Send,
-        schedules: u64,
-    ) -> Result<Option<usize>> {
-        let (claim, deadline) = (self.runner.claim, self.deadline);
-        let jobs = edits
-            .flat_map(|plan| (0..schedules).map(move |nth| claim.job(plan.rescheduled(nth))))
-            .take_while(|_| has_time(deadline));
-        let Some((place, better)) = self.runner.find(jobs, |run| self.fails_alike(run))? else {
-            return Ok(None);
-        };
-        self.keep(better)?;
-        Ok(Some(place / schedules as usize))
+        let failed = self.failures_among(SCHEDULES)?;
+        let schedules = MOST_SCHEDULES / (1 + failed).pow(2);
+        Ok(schedules > SCHEDULES && self.remove_all(Effort::thorough(schedules))?)
     }
 
     /// Goes once through `edits`, which are listed anew after each that is kept.
@@ -142,11 +125,11 @@ impl Minimizer<'_> {
         }
     }
 
-    /// Removes steps until no single one can go, and says whether any did.
-    fn remove_all(&mut self, schedules: u64) -> Result<bool> {
+    /// Removes steps until no more go with this effort, and says whether any did.
+    fn remove_all(&mut self, effort: Effort) -> Result<bool> {
         let (mut parts, mut unchanged, mut any) = (Part::ALL.into_iter().cycle(), 0, false);
         while let Some(part) = parts.next().filter(|_| unchanged < Part::ALL.len()) {
-            let removed = self.remove(part, schedules)?;
+            let removed = self.remove(part, effort)?;
             unchanged = if removed { 0 } else { unchanged + 1 };
             any |= removed;
         }
@@ -154,12 +137,13 @@ impl Minimizer<'_> {
     }
 
     /// Removes ever shorter stretches, last first, and says whether any went.
-    fn remove(&mut self, part: Part, schedules: u64) -> Result<bool> {
+    fn remove(&mut self, part: Part, effort: Effort) -> Result<bool> {
         let before = part.count(&self.best.drawn);
         let mut stretch = before;
         while stretch > 0 {
             let mut end = part.count(&self.best.drawn);
-            while end > 0 {
+            let schedules = effort.for_each_of(end.div_ceil(stretch));
+            while end > 0 && schedules > 0 {
                 let plan = self.best.drawn.clone();
                 let ends = (1..=end).rev().step_by(stretch);
                 let edits =
@@ -174,34 +158,5 @@ impl Minimizer<'_> {
             stretch = (stretch / 2).min(part.count(&self.best.drawn));
         }
         Ok(part.count(&self.best.drawn) < before)
-    }
-
-    /// Follows proptest's protocol: simplify while it fails, and complicate while it does not.
-    fn shrink_value(&mut self, place: usize) -> Result {
-        let Some(operation) = self.best.drawn.operations().nth(place) else {
-            return Ok(());
-        };
-        let mut shrinks = operation.shrinks.clone() + "s";
-        while shrinks.len() <= MAX_SHRINK_STEPS && has_time(self.deadline) {
-            let mut plan = self.best.drawn.clone();
-            if let Some(edited) = plan.operations_mut().nth(place) {
-                (edited.value, edited.shrinks) = (None, shrinks.clone());
-            }
-            let run = self.runner.run(&Job {
-                wants_plan: true,
-                ..self.runner.claim.job(plan)
-            })?;
-            // The run reports the steps that its value tree could take.
-            let drawn = run.drawn.operations().nth(place);
-            if !drawn.is_some_and(|drawn| drawn.value.is_some() && drawn.shrinks == shrinks) {
-                break;
-            }
-            let is_kept = self.fails_alike(&run);
-            shrinks.push(if is_kept { 's' } else { 'c' });
-            if is_kept {
-                self.keep(run)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,6 +1,9 @@
 //! The steps that a plan pins, numbered from 1 so that a person can leave some out.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::pinned::{Operation, Plan, TimedFault};
 use super::switch::Switch;
@@ -12,6 +15,15 @@ pub enum Step<'a> {
     /// The site, and on which pass it fires.
     Firing(&'a str, u64),
     Switch(&'a Switch),
+}
+
+/// Names a step by its place among all of its sort in the plan.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Source {
+    Operation(usize),
+    Fault(usize),
+    Firing(String, u64),
+    Switch(usize),
 }
 
 #[derive(PartialEq)]
@@ -51,6 +63,21 @@ fn placed(plan: &Plan) -> Vec<(Place<'_>, Step<'_>)> {
 
 pub fn steps(plan: &Plan) -> impl Iterator<Item = Step<'_>> {
     placed(plan).into_iter().map(|(_, step)| step)
+}
+
+pub fn numbers(plan: &Plan) -> BTreeMap<Source, usize> {
+    let earlier = |phase: usize| plan.phases[..phase].iter();
+    let source = |(place, _)| match place {
+        Place::Operation(phase, at) => {
+            Source::Operation(at + earlier(phase).map(|it| it.operations.len()).sum::<usize>())
+        }
+        Place::Fault(phase, at) => {
+            Source::Fault(at + earlier(phase).map(|it| it.faults.len()).sum::<usize>())
+        }
+        Place::Firing(site, pass) => Source::Firing(site.into(), pass),
+        Place::Switch(at) => Source::Switch(at),
+    };
+    placed(plan).into_iter().map(source).zip(1..).collect()
 }
 
 pub fn without(plan: &Plan, numbers: &[usize]) -> Result<Plan, String> {

@@ -106,7 +106,11 @@ pub fn doubt(doubt: Doubt<'_>, evidence: &Evidence) -> String {
             "no {kind} fault ever landed: aim it at nodes that use what it breaks, or leave it out"
         ),
         Doubt::NothingAcknowledged if evidence.ok == 0 => {
-            "no operation was ever acknowledged: see why with RUST_LOG=seedbed=info".into()
+            let commonest = evidence.errors.values().max_by_key(|errors| errors.count);
+            let why = commonest.map_or("see why with RUST_LOG=seedbed=info".into(), |errors| {
+                format!("see to the commonest error, {:?}", errors.example)
+            });
+            format!("no operation was ever acknowledged: {why}")
         }
         Doubt::NothingAcknowledged => "no operation was acknowledged once faults had begun: give \
                                        the workload longer, or the faults a budget"

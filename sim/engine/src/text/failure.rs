@@ -5,59 +5,23 @@ use std::fmt::{self, Write};
 use humantime::format_duration;
 
 use super::phrase::{count, instant, listed, trace};
+use super::states;
 use crate::difference::{Difference, Parting};
-use crate::failure::{Blame, Cause, Crashes, Failure, Frame, Obstacle, Stall, Unserved, Wait};
-use crate::finding::Finding;
-use crate::result::{Step, TraceEvent};
+use crate::failure::{
+    Blame, Cause, Crashes, Failure, Frame, Obstacle, Stall, Unserved, Violation, Wait,
+};
+use crate::result::TraceEvent;
 
-/// A run that could not be made small shows its first and last steps.
-const STEPS_AT_EACH_END: usize = 25;
 const WAITS_SHOWN: usize = 24;
 const SIGABRT: i32 = 6;
 const SIGSEGV: i32 = 11;
 
-/// What went wrong, where, and the steps that led there.
-pub fn finding(finding: &Finding) -> String {
-    let (run, mut text) = (&finding.run, String::new());
-    if let Some(failure) = &run.failure {
-        text += &heading(failure);
-        text.extend(message(failure).lines().map(|line| format!("  {line}\n")));
-        let _ = writeln!(text, "The blame lies with {}.", failure.blame);
+pub(super) fn heading(failure: &Failure) -> String {
+    let mut names = failure.names();
+    if let Cause::Violations(all) = &failure.cause {
+        names.retain(|name| distinct(all).iter().any(|one| one.name == *name) || all.is_empty());
     }
-    if !run.steps.is_empty() {
-        text += "\nSteps:\n";
-    }
-    let hidden = STEPS_AT_EACH_END..run.steps.len().saturating_sub(STEPS_AT_EACH_END);
-    for (place, step) in run.steps.iter().enumerate() {
-        if !hidden.contains(&place) {
-            let _ = writeln!(text, "{step}");
-        } else if place == hidden.start {
-            let _ = writeln!(
-                text,
-                "{:>12} {} left out",
-                "...",
-                count(hidden.len(), "step")
-            );
-        }
-    }
-    if !run.log.is_empty() {
-        let _ = write!(text, "\nLast output:\n{}", run.log);
-    }
-    text.extend(minimized(finding).map(|words| format!("\n{words}\n")));
-    text.trim_end().into()
-}
-
-pub fn minimized(finding: &Finding) -> Option<String> {
-    let minimized = finding.minimized?;
-    let (from, to) = (minimized.from, finding.run.drawn.size());
-    Some(match minimized.is_finished {
-        true => format!("Minimized from {from} to {to}."),
-        false => format!("Minimized from {from} to {to}, until `minimize_for` ran out."),
-    })
-}
-
-fn heading(failure: &Failure) -> String {
-    let mut text = failure.names().join(", ");
+    let mut text = names.join(", ");
     text.extend(failure.node.iter().map(|node| format!(" on {node}")));
     text.extend(failure.time.map(|time| format!(" at {}", instant(time))));
     text.extend(failure.place.iter().map(|place| format!(" ({place})")));
@@ -66,7 +30,10 @@ fn heading(failure: &Failure) -> String {
 
 /// What went wrong.
 pub fn message(failure: &Failure) -> String {
-    let mut text = cause(&failure.cause);
+    let mut text = match (&failure.cause, &failure.node) {
+        (Cause::False, Some(node)) => format!("the entry point of {node} returned false"),
+        (why, _) => cause(why),
+    };
     text.extend(failure.task.iter().map(|task| format!("\nin {task}")));
     if let Some(frames) = &failure.callers {
         text += &callers(frames);
@@ -86,19 +53,36 @@ pub fn with_place(failure: &Failure) -> String {
 fn cause(why: &Cause) -> String {
     use Cause::*;
     match why {
-        Violations(all) if all.len() == 1 => all[0].witness.clone(),
-        Violations(all) => {
-            let lines = all
-                .iter()
-                .map(|one| format!("{}: {}", one.name, one.witness));
-            Vec::from_iter(lines).join("\n")
-        }
-        Invariant { error, states, .. } => {
+        Violations(all) => match &distinct(all)[..] {
+            [only] => only.witness.clone(),
+            all => {
+                let lines = all
+                    .iter()
+                    .map(|one| format!("{}: {}", one.name, one.witness));
+                Vec::from_iter(lines).join("\n")
+            }
+        },
+        Invariant {
+            name,
+            error,
+            states,
+        } => {
+            let broken = match (&**error, states.is_empty()) {
+                (False, false) => {
+                    format!("the invariant {name:?} returned false, on these states:")
+                }
+                (False, true) => format!(
+                    "the invariant {name:?} returned false. No node reports a `state!`, so to \
+                     see the values, return an error that has them."
+                ),
+                (error, _) => cause(error),
+            };
             let states = states.iter();
             let states = states.map(|one| format!("\n{}: {} is {}", one.node, one.name, one.value));
-            cause(error) + &String::from_iter(states)
+            broken + &String::from_iter(states)
         }
         Error(chain) => chain.join(": "),
+        False => "the claim returned false".into(),
         NoAnswer(time) => format!("no answer in {}", format_duration(*time)),
         Exit(0) => "the program ended; if it should, say `.on_exit(Policy::Allow)`".into(),
         Exit(code) => format!("the program exited with status {code}"),
@@ -134,7 +118,11 @@ fn cause(why: &Cause) -> String {
             last,
             crashes: all,
         } => {
-            let (after, last) = (format_duration(*after), with_place(last));
+            let last = match last.cause {
+                False => format!("its `ready` check returned false for {node}"),
+                _ => with_place(last),
+            };
+            let after = format_duration(*after);
             format!("{node} was not ready after {after}: {last}{}", crashes(all))
         }
         NotSettled {
@@ -175,8 +163,19 @@ fn cause(why: &Cause) -> String {
     }
 }
 
-fn obstacle(obstacle: &Obstacle) -> String {
-    match obstacle {
+fn distinct(all: &[Violation]) -> Vec<&Violation> {
+    all.iter().filter(|one| !one.repeats_one_of(all)).collect()
+}
+
+fn obstacle(what: &Obstacle) -> String {
+    match what {
+        // The witness of a divergence has two of the states already.
+        Obstacle::Among(what, all) if matches!(**what, Obstacle::Diverged(_)) => {
+            obstacle(what) + &states::differences(all)
+        }
+        Obstacle::Among(what, all) => {
+            obstacle(what) + &states::held(all) + &states::differences(all)
+        }
         Obstacle::Unreadable(node, why) => format!("{node} could not be read: {}", with_place(why)),
         Obstacle::BusyDisk(node) => format!("the disk of {node} was still busy"),
         Obstacle::BackgroundWork(node, work) => format!("{node} still had background work: {work}"),
@@ -358,12 +357,6 @@ fn likely_source(events: &[Option<TraceEvent>; 2]) -> &'static str {
         _ => {
             "a branch on something outside the seed, such as a host file, a static or a hardware random number"
         }
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:>12} {}", instant(self.time), self.words)
     }
 }
 

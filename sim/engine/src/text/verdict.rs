@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::evidence::{doubt, evidence};
-use super::failure::{difference, finding, message};
+use super::failure::{difference, message};
+use super::finding::{finding, relogged};
 use super::phrase::{count, label, trace};
 use crate::claim::Bounds;
 use crate::claim::Claim;
@@ -62,7 +63,8 @@ pub fn verdict(verdict: &Verdict, probes: &BTreeSet<String>) -> String {
             None => held(verdict, probes),
         },
     };
-    Vec::from_iter([own].into_iter().chain(replays)).join("\n")
+    let relogged = verdict.relogged.iter().map(relogged);
+    Vec::from_iter([own].into_iter().chain(relogged).chain(replays)).join("\n")
 }
 
 pub fn expected_is_missing(name: &str) -> String {

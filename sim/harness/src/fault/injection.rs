@@ -44,6 +44,8 @@ pub(crate) struct Injection {
     /// Whom it struck; empty if it has not.
     pub(super) nodes: RefCell<Vec<NodeId>>,
     pub(super) struck_at: Cell<Option<Duration>>,
+    /// How long after it was due, if it is planned.
+    pub(super) waited: Cell<Duration>,
     pub(super) over_at: Cell<Option<Duration>>,
     pub(super) must_heal: Cell<bool>,
     healing: Notify,
@@ -61,6 +63,7 @@ impl Injection {
             stage: Cell::new(Stage::Planned),
             nodes: RefCell::default(),
             struck_at: Cell::default(),
+            waited: Cell::default(),
             over_at: Cell::default(),
             must_heal: Cell::default(),
             healing: Notify::new(),

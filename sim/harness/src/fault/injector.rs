@@ -161,6 +161,9 @@ impl Injector {
                 continue;
             };
             result.landed.insert(place);
+            if result.failure.is_some() && !one.waited.get().is_zero() {
+                result.waits.insert(place, one.waited.get());
+            }
             let chances = try_with(|kernel| kernel.hits(one.id).to_vec());
             let chances = chances.filter(|all| result.failure.is_some() && !all.is_empty());
             result.chances.extend(chances.map(|all| (place, all)));

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use seedbed_engine::plan::numbered::Source;
 use seedbed_engine::plan::{Cue, Fault, Kind, Moment, Target};
 use seedbed_engine::text::fault_on;
 use seedbed_kernel::{NodeId, Origin, with};
@@ -46,6 +47,9 @@ pub(crate) fn launch(
             && !injector.has_ended.get()
             && budget.is_none_or(|it| budget::allows(&it, &injector, &own.fault.kind, &nodes))
         {
+            if let Due::Planned(at, _) = due {
+                own.waited.set(at.elapsed());
+            }
             strike(&injector, &own, nodes, others).await;
         }
         own.over_at.set(Some(now()));
@@ -123,7 +127,7 @@ async fn strike(
         }
     };
     let words = fault_on(fault, &who);
-    journal.note_step(format_args!("{words}"));
+    journal.note_planned_step(injection.place.map(Source::Fault), format_args!("{words}"));
     let band = journal.timeline.strike(now(), &nodes, kind.name(), words);
     injection
         .place

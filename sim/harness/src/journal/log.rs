@@ -1,4 +1,4 @@
-//! Log lines and captured output, each stamped with its node and simulated time.
+//! Log lines and captured output, each stamped with its node and simulated time, and without colours.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -31,7 +31,8 @@ struct Pages {
 
 impl Pages {
     fn push(&mut self, time: Time, node: &str, text: fmt::Arguments<'_>) {
-        self.timeline.log(time.since_start(), node, text);
+        let text = anstream::adapter::strip_str(&text.to_string()).to_string();
+        self.timeline.log(time.since_start(), node, &text);
         if self.lines.len()
             == if self.shows_all {
                 ALL_LINES

@@ -1,21 +1,25 @@
 //! The journal that every part of a run writes to.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 
 use seedbed_engine::evidence::{Evidence, entry};
 use seedbed_engine::failure::{Cause, Failure};
 use seedbed_engine::job::Job;
-use seedbed_engine::result::{RunResult, Step, step};
+use seedbed_engine::plan::numbered::Source;
+use seedbed_engine::result::{RunResult, Step, planned_step};
 use seedbed_kernel::{EventKind, Halt, NodeId, hash_bytes, with};
 use tracing::subscriber::DefaultGuard;
 
+use super::answers::Answers;
 use super::log::Log;
 use super::recording::Recording;
-use super::subscriber;
 use super::timeline::Recorder;
+use super::{losses, subscriber};
 use crate::error::Error;
+use crate::host::aside;
 use crate::kernel::now;
 
 /// Adds to the result of a failed run what would be wasted on any other.
@@ -24,6 +28,9 @@ type Detail = Box<dyn Fn(&mut RunResult)>;
 pub(crate) struct Journal {
     pub(crate) log: Log,
     pub(crate) timeline: Recorder,
+    pub(crate) answers: Answers,
+    node_log_filter: Option<String>,
+    has_own_loggers: Cell<bool>,
     recording: Recording,
     evidence: RefCell<Evidence>,
     steps: RefCell<Vec<Step>>,
@@ -44,6 +51,9 @@ impl Journal {
         Self {
             log: Log::new(job.log_filter.is_some(), timeline.clone()),
             timeline,
+            answers: Answers::default(),
+            node_log_filter: aside(|| job.node_log_filter.clone()),
+            has_own_loggers: Cell::default(),
             recording: Recording::default(),
             evidence: RefCell::default(),
             steps: RefCell::default(),
@@ -59,8 +69,27 @@ impl Journal {
         self.timeline.start();
         if job.records_events {
             self.recording.start();
+        } else if !job.sampled_events.is_empty() {
+            self.recording.sample(&job.sampled_events);
+        }
+        if job.explains || job.timeline_around.is_some() {
+            self.answers.start();
+            losses::start();
         }
         logging
+    }
+
+    /// The environment of a process or a program, with the `RUST_LOG` that the job has for it.
+    pub(crate) fn logging_in(
+        &self,
+        mut env: Vec<(OsString, OsString)>,
+    ) -> Vec<(OsString, OsString)> {
+        self.has_own_loggers.set(true);
+        if let Some(filter) = &self.node_log_filter {
+            env.retain(|(name, _)| name != "RUST_LOG");
+            env.push(("RUST_LOG".into(), filter.into()));
+        }
+        env
     }
 
     pub(crate) fn evidence(&self) -> RefMut<'_, Evidence> {
@@ -74,10 +103,17 @@ impl Journal {
 
     /// Adds to the trace, and to the steps that a failure lists.
     pub(crate) fn note_step(&self, words: fmt::Arguments<'_>) {
+        self.note_planned_step(None, words);
+    }
+
+    /// For one that carries out `source`.
+    pub(crate) fn note_planned_step(&self, source: Option<Source>, words: fmt::Arguments<'_>) {
         let words = words.to_string();
         let (digest, kind) = (hash_bytes(words.as_bytes()), EventKind::Fault);
         with(|kernel| kernel.record(NodeId::TEST, kind, digest, format_args!("{words}")));
-        self.steps.borrow_mut().push(step(now(), words));
+        self.steps
+            .borrow_mut()
+            .push(planned_step(now(), words, source));
     }
 
     pub(crate) fn on_failure(&self, detail: impl Fn(&mut RunResult) + 'static) {
@@ -138,8 +174,14 @@ impl Journal {
         if result.failure.is_some() {
             result.evidence.dropped_errors.clear();
             result.steps = salvage(&self.steps);
+            result.losses = losses::take();
+            result.answered_by = self.answers.of_violation();
+            result.has_own_loggers = self.has_own_loggers.get();
             details.iter().for_each(|detail| detail(&mut result));
             result.steps.sort_by_key(|step| step.time);
+        } else if self.timeline.is_on() {
+            // A run that held is drawn beside one that failed, and needs its operations.
+            (details.iter()).for_each(|detail| detail(&mut RunResult::default()));
         }
         result.timeline = self.timeline.take();
         result

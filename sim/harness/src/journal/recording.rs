@@ -20,13 +20,25 @@ impl Recording {
             aside(|| {
                 let mut events = events.borrow_mut();
                 if events.len() < MOST_EVENTS {
-                    events.push(TraceEvent {
-                        hash: event.hash,
-                        time: event.time.since_start(),
-                        node: event.node.into(),
-                        is_poll: event.kind == EventKind::Poll,
-                        words: event.words.to_string(),
-                    });
+                    events.push(described(event));
+                }
+            });
+        };
+        aside(|| with(|kernel| kernel.observe(Box::new(record))));
+    }
+
+    /// Keeps one event for each of `places`, which are in order: the last that is no poll.
+    pub(crate) fn sample(&self, places: &[u64]) {
+        let (events, places, mut last) = (self.0.clone(), aside(|| places.to_vec()), None);
+        let record = move |event: &Event<'_>| {
+            aside(|| {
+                let mut events = events.borrow_mut();
+                if event.kind != EventKind::Poll || last.is_none() {
+                    last = Some(described(event));
+                }
+                while places.get(events.len()).is_some_and(|at| *at <= event.id.0) {
+                    let time = event.time.since_start();
+                    events.extend(last.clone().map(|last| TraceEvent { time, ..last }));
                 }
             });
         };
@@ -35,5 +47,15 @@ impl Recording {
 
     pub(crate) fn take(&self) -> Vec<TraceEvent> {
         self.0.take()
+    }
+}
+
+fn described(event: &Event<'_>) -> TraceEvent {
+    TraceEvent {
+        hash: event.hash,
+        time: event.time.since_start(),
+        node: event.node.into(),
+        is_poll: event.kind == EventKind::Poll,
+        words: event.words.to_string(),
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use seedbed_check::{self as check, Entry, Report};
 use seedbed_engine::timeline::{Event, Span, TEST_NODE, Timeline, nanos};
-use seedbed_kernel::{EventKind, NodeId, with};
+use seedbed_kernel::{EventKind, NodeId, try_with, with};
 
+use super::goodput;
 use crate::host::aside;
 
 /// How many events are kept: half of them before the focus, unless the run ends sooner.
@@ -59,6 +61,10 @@ impl Recorder {
     fn edit<R>(&self, edit: impl FnOnce(&mut State) -> R) -> Option<R> {
         let mut state = self.0.as_ref()?.try_lock().ok()?;
         Some(aside(|| edit(&mut state)))
+    }
+
+    pub(crate) fn is_on(&self) -> bool {
+        self.0.is_some()
     }
 
     pub(crate) fn start(&self) {
@@ -166,9 +172,37 @@ impl Recorder {
         });
     }
 
-    pub(crate) fn take(&self) -> Option<Timeline> {
-        self.edit(|state| std::mem::take(&mut state.timeline))
+    /// `requests` says when each began, in order, and whether it succeeded.
+    pub(crate) fn load(&self, requests: &[(Duration, bool)]) {
+        self.edit(|state| {
+            let stretches = goodput::stretches(requests, &state.timeline.faults);
+            state.timeline.loads.push(stretches);
+        });
     }
+
+    pub(crate) fn take(&self) -> Option<Timeline> {
+        self.edit(|state| {
+            let events = state.timeline.events.iter_mut();
+            for event in events.filter(|event| event.id.is_some()) {
+                event.words = Vec::from_iter(event.words.split(' ').map(named)).join(" ");
+            }
+            std::mem::take(&mut state.timeline)
+        })
+    }
+}
+
+/// With its node's name, if `word` is the address of a socket.
+fn named(word: &str) -> String {
+    let address = word.parse::<SocketAddr>().ok();
+    let named = address
+        .filter(|it| !it.ip().is_loopback())
+        .and_then(|address| {
+            try_with(|kernel| {
+                let node = kernel.node_at(NodeId::TEST, address.ip())?;
+                Some(format!("{}:{}", kernel.name(node), address.port()))
+            })?
+        });
+    named.unwrap_or_else(|| word.into())
 }
 
 impl State {
@@ -235,10 +269,17 @@ impl State {
         let client = self.client.as_deref().filter(|_| is_own_act);
         self.callers
             .extend(client.filter(|_| kind == "send").map(Into::into));
+        // What a client sent is lost on its own lane, and not on that of the node that they share.
+        let sent = cause.filter(|_| node == TEST_NODE && kind == "lose");
+        let sent = sent.and_then(|_| timeline.events.iter().rfind(|event| event.id == cause));
+        let sender = sent
+            .map(|it| &*it.lane)
+            .filter(|it| self.clients.contains(*it));
+        let lane = client.or(sender).unwrap_or(node).into();
         timeline.events.push_back(Event {
             id,
             time,
-            lane: client.unwrap_or(node).into(),
+            lane,
             kind: kind.into(),
             cause,
             words: brief(words),

@@ -190,15 +190,16 @@ impl Nodes {
                     probe::install();
                     main()
                 });
-                host::start_process(process, args.collect(), spec.env_of(node), main)
-                    .map_err(refused)
+                let env = self.journal.logging_in(spec.env_of(node));
+                host::start_process(process, args.collect(), env, main).map_err(refused)
             }
             Some(Entry::Program(name)) => {
                 let path = self
                     .programs
                     .find(&name, self.package_dir)
                     .map_err(refused)?;
-                let (args, env) = (spec.args_of(node).collect(), spec.env_of(node));
+                let args = spec.args_of(node).collect();
+                let env = self.journal.logging_in(spec.env_of(node));
                 self.programs
                     .start(process, path, args, env)
                     .map_err(refused)

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
+use seedbed_engine::plan::numbered::Source;
 use seedbed_kernel::{Cost, NodeId, Purpose, Ratio, with};
 
 use crate::draws::Draws;
@@ -87,7 +88,8 @@ impl Sites {
         if fires {
             journal.note_landing("buggify");
             let node = with(|kernel| kernel.name(kernel.current_node()).clone());
-            journal.note_step(format_args!("buggify {name:?} on {node}"));
+            let source = Some(Source::Firing(name.into(), nth));
+            journal.note_planned_step(source, format_args!("buggify {name:?} on {node}"));
         }
         fires
     }

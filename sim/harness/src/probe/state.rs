@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::panic::Location;
 
 use seedbed_engine::failure::{Cause, Failure, NodeState};
 use seedbed_kernel::{EventKind, NodeId, Process, hash_bytes, with};
@@ -15,12 +16,17 @@ type Rule = Box<dyn Fn() -> Result>;
 #[derive(Default)]
 pub(crate) struct States {
     values: RefCell<BTreeMap<(&'static str, Process), String>>,
-    invariants: RefCell<Vec<(String, Rule)>>,
+    invariants: RefCell<Vec<(String, &'static Location<'static>, Rule)>>,
 }
 
 impl States {
-    pub(crate) fn add_invariant(&self, name: String, rule: Rule) {
-        self.invariants.borrow_mut().push((name, rule));
+    pub(crate) fn add_invariant(
+        &self,
+        name: String,
+        place: &'static Location<'static>,
+        rule: Rule,
+    ) {
+        self.invariants.borrow_mut().push((name, place, rule));
         with(|kernel| kernel.halt_after_each_poll());
     }
 
@@ -53,14 +59,19 @@ impl States {
             name: name.into(),
             value,
         };
-        self.invariants.borrow().iter().find_map(|(name, rule)| {
-            journal.evidence().note_examined(name, 1, "moments");
-            Some(failure(Cause::Invariant {
-                error: rule().err()?.failure().cause.into(),
-                name: name.clone(),
-                states: self.live(|_| true).into_iter().map(state).collect(),
-            }))
-        })
+        self.invariants
+            .borrow()
+            .iter()
+            .find_map(|(name, place, rule)| {
+                journal.evidence().note_examined(name, 1, "moments");
+                let broken = failure(Cause::Invariant {
+                    error: rule().err()?.failure().cause.into(),
+                    name: name.clone(),
+                    states: self.live(|_| true).into_iter().map(state).collect(),
+                });
+                let place = Some(place.to_string());
+                Some(Failure { place, ..broken })
+            })
     }
 
     /// Rules hold on to the run.

@@ -1,5 +1,7 @@
 //! What a claim can ask of the probes in the system's code.
 
+use std::panic::Location;
+
 use super::handle::Sim;
 use crate::error::Ending;
 use crate::node::handle::Node;
@@ -18,6 +20,7 @@ impl Sim {
     /// `false` or an error, the run fails with a violation called `name`.
     ///
     /// It can read [`states`](Self::states), and whatever the test shares with its task nodes.
+    #[track_caller]
     pub fn invariant<R: Ending>(
         &self,
         name: impl Into<String>,
@@ -25,7 +28,9 @@ impl Sim {
     ) {
         let sim = self.clone();
         let rule = Box::new(move || rule(&sim).into_result());
-        self.probes.states.add_invariant(name.into(), rule);
+        self.probes
+            .states
+            .add_invariant(name.into(), Location::caller(), rule);
     }
 
     /// The value that each running node last gave to the `state!` called `name`, since it started.

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use seedbed_engine::failure::Frame;
+use seedbed_engine::plan::numbered::Source;
 use seedbed_engine::plan::{Switch, SwitchPoint};
-use seedbed_engine::result::{RunResult, Step, step};
+use seedbed_engine::result::{RunResult, Step, planned_step};
 use seedbed_engine::text::{self, Held};
 use seedbed_kernel::{Kernel, NodeId, Process, TaskSummary, hash_bytes, with};
 
@@ -243,7 +244,9 @@ impl Switches {
             result.drawn.draws_switches = false;
         }
         if result.failure.is_some() {
-            result.steps.extend(state.made.iter().map(Made::step));
+            result
+                .steps
+                .extend(state.made.iter().zip(0..).map(Made::step));
             result.steps.sort_by_key(|step| step.time);
         }
     }
@@ -261,14 +264,14 @@ impl State {
 }
 
 impl Made {
-    fn step(&self) -> Step {
+    fn step((made, place): (&Self, usize)) -> Step {
         let held = Held {
-            switch: &self.switch,
-            task: &self.task.origin.to_string(),
-            has_begun: self.task.polls > 0,
-            callers: &self.callers,
+            switch: &made.switch,
+            task: &made.task.origin.to_string(),
+            has_begun: made.task.polls > 0,
+            callers: &made.callers,
         };
-        step(self.at, text::held(&held))
+        planned_step(made.at, text::held(&held), Some(Source::Switch(place)))
     }
 }
 

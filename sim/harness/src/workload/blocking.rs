@@ -30,7 +30,8 @@ where
         let (count, make, call) = (self.options.clients, self.make.clone(), Rc::new(call));
         let start_thread = move |process| {
             let (make, call) = (make.clone(), call.clone());
-            host::on_its_own_thread(&format!("the thread of process {process}"), move || {
+            let name = format!("the thread of client {}", process % count as u64);
+            host::on_its_own_thread(&name, move || {
                 let mut client = make(process);
                 move |(op, answer): (S::Value, oneshot::Sender<O>)| {
                     let _ = answer.send(call(&mut client, op));

@@ -9,7 +9,8 @@ use std::time::Duration;
 use seedbed_check::{Outcome, Recorder, Stamp};
 use seedbed_engine::evidence::entry;
 use seedbed_engine::failure::Cause;
-use seedbed_engine::result::step;
+use seedbed_engine::plan::numbered::Source;
+use seedbed_engine::result::planned_step;
 use seedbed_kernel::{EventKind, NodeId, with};
 use seedbed_runtime::time::{Instant, sleep, timeout};
 
@@ -34,6 +35,8 @@ pub(super) struct Clients<C, Op, Ret, Call> {
     pub(super) latest: RefCell<Latest>,
     /// The entries from this index on are left out of a failure's steps.
     pub(super) listed_until: Rc<Cell<Option<usize>>>,
+    /// For each entry, the place of its operation among the plan's.
+    pub(super) places: Rc<RefCell<Vec<Option<usize>>>>,
 }
 
 pub(super) struct Client<C> {
@@ -56,6 +59,8 @@ pub(super) struct Request<Op> {
     pub(super) kind: String,
     /// Whether it checks liveness, and so comes too late to show anything about the faults.
     pub(super) is_fresh: bool,
+    /// Among the plan's operations, unless it is fresh.
+    pub(super) place: Option<usize>,
 }
 
 pub(super) struct Planned<Op> {
@@ -130,10 +135,14 @@ where
         // Raised first, as the attempt may be cancelled.
         client.process += self.count;
         let _in_flight = self.sim.activity.begin();
-        let pending = self.recorder.invoke_at(process, op.clone(), self.stamp());
+        let number = process % self.count;
+        let pending = self
+            .recorder
+            .invoke_at(process, op.clone(), self.stamp().client(number));
+        self.places.borrow_mut().push(request.place);
         let index = pending.index();
         self.latest.borrow_mut().attempts += 1;
-        trace(format_args!("#{index} process {process} invokes {op:?}"));
+        trace(format_args!("#{index} client {number} invokes {op:?}"));
         let answer = timeout(self.timeout, (self.call)(&mut own, op.clone())).await;
         let late = |_| Err(Error::new(Cause::NoAnswer(self.timeout)));
         let outcome = match answer.map_or_else(late, O::into_outcome) {
@@ -143,14 +152,14 @@ where
             }
             Err(error) => Outcome::Unknown(error.to_string()),
         };
-        trace(format_args!("#{index} process {process} gets {outcome:?}"));
+        trace(format_args!("#{index} client {number} gets {outcome:?}"));
         let attempt = Attempt {
             invoked,
             is_answered: !outcome.is_unknown(),
             is_ok: outcome.ok().is_some(),
         };
         self.add_evidence(request, &outcome, attempt);
-        self.remember(process % self.count, kind, &outcome, attempt);
+        self.remember(number, kind, &outcome, attempt);
         pending.complete_at(outcome, self.stamp());
         attempt
     }
@@ -199,6 +208,7 @@ where
     pub(super) fn describe_on_failure(&self) {
         let (recorder, clients) = (self.recorder.clone(), self.count);
         let (timeline, until) = (self.sim.journal.timeline.clone(), self.listed_until.clone());
+        let (answers, places) = (self.sim.journal.answers.clone(), self.places.clone());
         timeline.add_clients(clients);
         self.sim.journal.on_failure(move |result| {
             for entry in recorder
@@ -211,7 +221,10 @@ where
                     Outcome::Ok(_) => String::new(),
                 };
                 let took = (entry.completed.as_ref()).map(|end| end.time - entry.invoked.time);
-                detail.extend(took.map(|took| format!(" [{took:.1?}]")));
+                let by = answers
+                    .node_of(entry)
+                    .map(|node| format!(", answered by {node}"));
+                detail.extend(took.map(|took| format!(" [{took:.1?}{}]", by.unwrap_or_default())));
                 let words = format!("{entry}{detail}");
                 timeline.operation(
                     entry.process % clients,
@@ -219,7 +232,14 @@ where
                     &words,
                     &(entry.words() + &detail),
                 );
-                result.steps.push(step(entry.invoked.time, words));
+                let place = places
+                    .try_borrow()
+                    .ok()
+                    .and_then(|all| *all.get(entry.index)?);
+                let source = place.map(Source::Operation);
+                result
+                    .steps
+                    .push(planned_step(entry.invoked.time, words, source));
             }
         });
     }

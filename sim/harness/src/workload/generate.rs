@@ -143,6 +143,20 @@ pub(super) fn filled<S: Strategy<Value: Serialize>>(
     Ok(operations)
 }
 
+/// Generates every value again, with small numbers for those that must be unique. The plan has
+/// `all` operations, of which `earlier` come before these.
+pub(super) fn numbered<S: Strategy<Value: Serialize>>(
+    mut operations: Vec<Operation>,
+    strategy: &S,
+    earlier: usize,
+    all: usize,
+) -> Result<Vec<Operation>, String> {
+    for (operation, number) in operations.iter_mut().zip(earlier as u64 + 1..) {
+        seedbed_check::workload::numbered(number, all as u64, || fill(operation, strategy))?;
+    }
+    Ok(operations)
+}
+
 /// Generates the value, and cuts `shrinks` down to the steps that it could take.
 fn fill<S: Strategy<Value: Serialize>>(
     operation: &mut Operation,

@@ -120,6 +120,7 @@ impl<Op, Ret> History<Op, Ret> {
         self.journal
             .timeline
             .judged(&self.entries, &reports, !replicas.is_empty());
+        self.journal.answers.judged(&self.entries, &reports);
         if !reports.is_empty() {
             self.count_as_checked();
         }

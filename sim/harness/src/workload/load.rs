@@ -118,9 +118,11 @@ impl Sim {
         });
         self.journal.evidence().histories += 1;
         self.activity.has_load.set(true);
-        let own = requests.clone();
-        self.journal
-            .on_failure(move |result| result.goodput.push(own.by_second()));
+        let (own, timeline) = (requests.clone(), self.journal.timeline.clone());
+        self.journal.on_failure(move |result| {
+            result.goodput.push(own.by_second());
+            timeline.load(&own.log.borrow());
+        });
         let arrivals = self.clone().arrive(requests.clone(), Rc::new(request));
         Ok(Load {
             sim: self.clone(),
@@ -150,6 +152,9 @@ impl Sim {
                 let late = |_| Err(Error::new(Cause::NoAnswer(requests.timeout)));
                 let outcome = match answer.map_or_else(late, R::into_result) {
                     Ok(()) => Outcome::Ok(()),
+                    Err(error) if error.is_false() => {
+                        Outcome::Unknown(format!("request {number} of the load returned false"))
+                    }
                     Err(error) => Outcome::Unknown(error.to_string()),
                 };
                 requests.log.borrow_mut()[number as usize].1 = outcome.ok().is_some();
@@ -170,16 +175,17 @@ impl Load {
     /// Multiplies the rate by `factor` for `duration`, as a trigger for [`recovers`](Self::recovers).
     pub async fn surge(&self, factor: u32, duration: Duration) {
         let (sim, rate) = (&self.sim, &self.requests.per_second);
-        sim.journal.note_step(format_args!(
-            "the load surges {factor} times, for {}",
-            format_duration(duration)
-        ));
+        let (timeline, length) = (&sim.journal.timeline, format_duration(duration));
+        let words = format_args!("the load surges {factor} times, for {length}");
+        sim.journal.note_step(words);
+        let band = timeline.strike(sim.elapsed(), &[NodeId::TEST], "surge", words);
         self.first_surge
             .update(|first| first.or(Some(sim.elapsed())));
         sim.journal.note_landing("surge");
         let usual = rate.replace(rate.get().saturating_mul(factor.max(1)));
         sleep(duration).await;
         rate.set(usual);
+        timeline.heal(band, sim.elapsed());
     }
 
     /// Heals every fault, waits for `within`, and fails the run as `no-recovery` unless goodput is

@@ -63,7 +63,12 @@ where
         // Counted now, so that a workload that is cancelled counts as unchecked.
         sim.journal.evidence().histories += 1;
         let (faults, began) = (options.faults.take(), now());
+        let earlier = sim.draws.edit(|drawn| drawn.operations().count());
         let draw = |dice: &mut Dice, pinned| match pinned {
+            Some(pinned) if sim.draws.job.numbers_unique_values => {
+                let all = sim.draws.job.plan.operations().count();
+                generate::numbered(pinned, &strategy, earlier, all)
+            }
             Some(pinned) => generate::filled(pinned, &strategy),
             None => {
                 let (uniform, has_threads) =
@@ -84,6 +89,7 @@ where
             began,
             latest: RefCell::default(),
             listed_until: Rc::default(),
+            places: Rc::default(),
         });
         shared.describe_on_failure();
         let spawn = |(queue, number)| {
@@ -141,7 +147,7 @@ where
         let operation = aside(|| generate::fresh(&mut dice.borrow_mut(), strategy));
         operation.map_err(|why| sim.journal.misuse(why))
     };
-    let fresh = || request(&draw()?, true).map_err(|why| sim.journal.misuse(why));
+    let fresh = || request(&draw()?, None).map_err(|why| sim.journal.misuse(why));
     if let Some(enabled) = begun.enabled.as_ref().filter(|it| it.heals_only_a_quorum) {
         let dice = &mut Dice::new(seed, Stream::Faults);
         liveness.check_quorum(enabled, dice, &fresh).await?;
@@ -156,7 +162,7 @@ where
         let turn = Cell::new(0);
         let fresh = || {
             let operation = &kept[turn.replace(turn.get() + 1) % kept.len()];
-            request(operation, true).map_err(|why| own.journal.misuse(why))
+            request(operation, None).map_err(|why| own.journal.misuse(why))
         };
         own.heal_all().await;
         liveness.check(&fresh).await.map(drop)
@@ -167,13 +173,18 @@ where
 /// Read back from its JSON, so that a drawn operation and a pinned one are the same.
 fn request<Op: DeserializeOwned + Debug>(
     operation: &Operation,
-    is_fresh: bool,
+    place: Option<usize>,
 ) -> Result<Request<Op>, String> {
     let json = generate::json(operation);
     let op = serde_json::from_str(json)
         .map_err(|error| format!("the operation {json} cannot be read from JSON: {error}"))?;
     let kind = aside(|| kind_of(&op, json));
-    Ok(Request { op, kind, is_fresh })
+    Ok(Request {
+        op,
+        kind,
+        is_fresh: place.is_none(),
+        place,
+    })
 }
 
 /// Each client's operations.
@@ -189,7 +200,7 @@ fn queues<Op: DeserializeOwned + Debug>(
     let mut queues = Vec::from_iter((0..clients).map(|_| Vec::new()));
     for (operation, place) in begun.phase.operations.iter().zip(begun.first_operation..) {
         let (at, client) = (operation.at, operation.client);
-        let request = request(operation, false).map_err(refuse)?;
+        let request = request(operation, Some(place)).map_err(refuse)?;
         let no_client = || refuse(format!("the workload has no client {client}"));
         let queue = queues.get_mut(client).ok_or_else(no_client)?;
         queue.push(Planned { request, at, place });

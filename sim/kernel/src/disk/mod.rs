@@ -15,6 +15,7 @@ mod file;
 mod inode;
 mod journal;
 mod lock;
+mod losses;
 mod namespace;
 mod path;
 mod power_loss;
@@ -27,6 +28,7 @@ pub use fault::DiskFault;
 pub use file::{FileId, OpenFlags, Written};
 pub use inode::{DirEntry, FileKind, Stat};
 pub use lock::{Lock, LockMode, LockOwner};
+pub use losses::{Aside, Harm, Loss};
 pub use namespace::Replace;
 pub use path::{Follow, Place};
 pub use sectors::SECTOR;
@@ -75,6 +77,7 @@ pub(crate) struct Storage {
     disks: Vec<Option<Disk>>,
     files: Table<file::OpenFile>,
     syncs: Table<sync::Sync>,
+    losses: losses::Losses,
 }
 
 struct Disk {

@@ -185,6 +185,8 @@ impl Kernel {
         let (root, tears_bytes) = (disk.root.clone(), disk.settings.tears_bytes);
         disk.sync_errors.take();
         let mut journal = std::mem::take(&mut disk.journal);
+        let (now, losses) = (self.world.now, &mut self.storage.losses);
+        losses.before_names(&root);
         let mut outage = Outage {
             world: &mut self.world,
             node,
@@ -204,10 +206,13 @@ impl Kernel {
             None => outage.choose(2) == 0,
         });
         reread_directories(&root);
+        losses.after_names(node, now, &root);
         let mut files = 0;
         for inode in root.tree() {
             if let Ok(mut content) = inode.content() {
+                losses.before_file(&content);
                 files += usize::from(outage.strike_file(&mut content));
+                losses.after_file(node, now, inode.number, &content);
                 content.cached = content.durable.clone();
             }
             inode.sync_errors.take();

@@ -158,6 +158,7 @@ impl Kernel {
             inode.number,
             format_args!("has synced {label}"),
         );
+        (self.storage.losses).note_sync(*node, Some(inode.number), self.world.now);
         self.world.moment(*node, Moment::Sync, label);
         Ok(())
     }
@@ -308,6 +309,7 @@ impl Kernel {
             0,
             format_args!("has synced its disk"),
         );
+        self.storage.losses.note_sync(node, None, self.world.now);
         self.world.moment(node, Moment::Sync, &"");
     }
 

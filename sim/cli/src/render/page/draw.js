@@ -20,16 +20,29 @@ function element(parent, tag, text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
 }
 
-/** @type {(target: SVGElement, words: string) => void} */
-function tooltip(target, words) {
-  shape(target, "title", {}, words);
+/** Has the panel under its figure show `words` while `target` is pointed at or has the focus.
+ * @type {(target: SVGElement, words: string) => void} */
+function describe(target, words) {
+  const panel = target.closest("figure").querySelector(".detail");
+  target.setAttribute("tabindex", "0");
+  target.setAttribute("aria-label", words);
+  for (const event of ["pointerenter", "focus"]) target.addEventListener(event, () => (panel.textContent = words));
 }
 
-/** @type {(figure: Element, height: number, label: string) => [SVGElement, number]} */
-function canvas(figure, height, label) {
-  const width = Math.max(figure.clientWidth, 640);
+/** One unit is one pixel, so text keeps its size. A figure that needs `least` scrolls if it has less.
+ * @type {(figure: Element, height: number, label: string, least?: number) => [SVGElement, number]} */
+function canvas(figure, height, label, least = 0) {
+  const width = Math.max(figure.clientWidth, least, 240);
   figure.replaceChildren();
-  return [shape(figure, "svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label }), width];
+  return [shape(figure, "svg", { width, height, role: "group", "aria-label": label }), width];
+}
+
+/** A canvas with a panel for `describe`.
+ * @type {(figure: Element, height: number, label: string, least?: number) => [SVGElement, number]} */
+function describedCanvas(figure, height, label, least) {
+  const made = canvas(figure, height, label, least);
+  element(figure, "p").className = "detail";
+  return made;
 }
 
 /** @type {(from: number, to: number, left: number, right: number) => Scale} */
@@ -57,7 +70,7 @@ function tick(svg, x, top, bottom, label) {
 /** Ticks at round times between `from` and `to`.
  * @type {(svg: Element, x: Scale, from: number, to: number, top: number, bottom: number) => void} */
 function timeAxis(svg, x, from, to, top, bottom) {
-  const rough = Math.max((to - from) / 10, 1);
+  const rough = Math.max(((to - from) * 90) / (x(to) - x(from)), 1);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   const digits = Math.max(0, 9 - Math.floor(Math.log10(step)));

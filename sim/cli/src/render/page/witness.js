@@ -1,11 +1,11 @@
 
 // A checker's witness: a cycle of dependencies, or operations in real-time order.
 
-/** @typedef {{index: number, process: number, invoked: number, completed: ?number, outcome: string, words: ?string}} Witnessed */
+/** @typedef {{index: number, process: number, client?: number, invoked: number, completed: ?number, outcome: string, words: ?string}} Witnessed */
 /** @typedef {{name: string, words: string, operations: Witnessed[], cycle: {kind: string, why: string}[], culprit?: number}} Witness */
 /** @typedef {Record<string, number>} Lines */
 
-const EDGE_NAMES = { ww: "overwritten by", wr: "read by", rw: "missed", process: "same process, then", realtime: "ended before" };
+const EDGE_NAMES = { ww: "overwritten by", wr: "read by", rw: "missed", process: "same caller, then", realtime: "ended before" };
 
 /** @type {(figure: Element, witness: Witness, lines: Lines) => void} */
 function drawWitness(figure, witness, lines) {
@@ -14,17 +14,17 @@ function drawWitness(figure, witness, lines) {
 }
 
 /** @type {(operation: Witnessed, lines: Lines) => string} */
-function whoRan({ index, process }, lines) {
-  return `process ${process}` + (index in lines ? `, line ${lines[index]}` : "");
+function whoRan({ index, process, client }, lines) {
+  return (client === undefined ? `process ${process}` : `client ${client}`) + (index in lines ? `, line ${lines[index]}` : "");
 }
 
 /** @type {(figure: Element, witness: Witness, lines: Lines) => void} */
 function drawOrder(figure, witness, lines) {
-  const [row, left] = [30, 170];
+  const [row, left] = [30, Math.max(...witness.operations.map((one) => whoRan(one, lines).length)) * LETTER_WIDTH + 16];
   const operations = witness.operations.toSorted((a, b) => a.invoked - b.invoked);
   const ends = operations.flatMap(({ invoked, completed }) => [invoked, completed ?? invoked]);
   const order = [...new Set(ends)].sort((a, b) => a - b);
-  const [svg, width] = canvas(figure, operations.length * row + 4, "The operations of the witness");
+  const [svg, width] = describedCanvas(figure, operations.length * row + 4, "The operations of the witness", 480);
   const x = scale(0, order.length - 0.5, left, width - 8);
   operations.forEach((operation, at) => {
     const y = at * row + 4;
@@ -33,7 +33,7 @@ function drawOrder(figure, witness, lines) {
     const style = `span ${outcomeClass(operation)} ${operation.index === witness.culprit ? "witnessed" : ""}`;
     const words = `#${operation.index} ${operation.words ?? operation.outcome}`;
     shape(svg, "text", { class: "tick", x: left - 12, y: y + 15, "text-anchor": "end" }, whoRan(operation, lines));
-    tooltip(shape(svg, "rect", { class: style, x: start, y, width: end - start, height: row - 8, rx: 4 }), words);
+    describe(shape(svg, "rect", { class: style, x: start, y, width: end - start, height: row - 8, rx: 4 }), words);
     // Inside the bar if the words fit, and otherwise wherever there is the most room.
     const inside = { room: end - start - 12, x: start + 6, anchor: "start" };
     const places = [inside, { room: width - end - 12, x: end + 6, anchor: "start" }, { room: start - left - 6, x: start - 6, anchor: "end" }];
@@ -41,7 +41,12 @@ function drawOrder(figure, witness, lines) {
     shape(svg, "text", { x: place.x, y: y + 15, "text-anchor": place.anchor }, fitted(words, place.room));
   });
   const caption = "Each bar runs from a request to its answer, so one that ends before another begins took effect first.";
-  const legend = witness.culprit === undefined ? "" : " Red is the one that the checker names.";
+  const hasUnknown = operations.some(({ outcome }) => outcome === "unknown");
+  const legend = [
+    " Green was acknowledged.",
+    hasUnknown ? " Dashed got no answer, so it has no end: it may take effect at any later time, or never." : "",
+    witness.culprit === undefined ? "" : ` The red outline is on #${witness.culprit}, where the promise breaks.`,
+  ].join("");
   element(figure, "p", caption + legend).className = "faint";
 }
 
@@ -50,7 +55,7 @@ function drawCycle(figure, { operations, cycle }, lines) {
   const count = operations.length;
   const [boxWidth, boxHeight] = [150, 42];
   const height = count === 2 ? 170 : Math.min(130 + 50 * count, 900);
-  const [svg, width] = canvas(figure, height, "A cycle of transactions");
+  const [svg, width] = describedCanvas(figure, height, "A cycle of transactions", 640);
   const radii = [Math.min(width / 2 - boxWidth, 130 + 45 * count), height / 2 - 28];
   /** @type {(turn: number) => number[]} */
   const point = (turn) => {
@@ -72,7 +77,7 @@ function drawCycle(figure, { operations, cycle }, lines) {
     const [[x, y], [middleX, middleY], { kind }] = [point(at), point(at + 0.5), cycle[at]];
     shape(svg, "text", { class: "label", x: middleX, y: middleY - 8, "text-anchor": "middle" }, `${EDGE_NAMES[kind]} (${kind})`);
     const box = { x: x - boxWidth / 2, y: y - boxHeight / 2, width: boxWidth, height: boxHeight, rx: 6 };
-    tooltip(shape(svg, "rect", { class: `span ${outcomeClass(operation)}`, ...box }), operation.words ?? operation.outcome);
+    describe(shape(svg, "rect", { class: `span ${outcomeClass(operation)}`, ...box }), operation.words ?? operation.outcome);
     shape(svg, "text", { x, y: y - 3, "text-anchor": "middle", "font-weight": 600 }, `#${operation.index}`);
     shape(svg, "text", { x, y: y + 13, "text-anchor": "middle" }, whoRan(operation, lines));
   });
