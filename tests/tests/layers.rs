@@ -18,6 +18,9 @@ fn read(folder: &Path, parent: &Module, all: &mut BTreeMap<Module, String>) {
             read(&path, &own, all);
             continue;
         }
+        if path.extension().unwrap() != "rs" {
+            continue;
+        }
         let text = std::fs::read_to_string(&path).unwrap();
         let lines = text.lines().take_while(|line| *line != "#[cfg(test)]");
         let code = lines.filter(|line| !line.trim_start().starts_with("//"));
@@ -103,6 +106,7 @@ fn no_modules_form_a_circle() {
         "sim/harness",
         "shims/linux",
         "shims/inprocess",
+        "shims/program",
     ] {
         let (tests, mut modules) = (Path::new(env!("CARGO_MANIFEST_DIR")), BTreeMap::new());
         read(&tests.join(format!("../{name}/src")), &vec![], &mut modules);

@@ -24,8 +24,11 @@ mod prepared;
 mod programs;
 mod space;
 mod spawn;
+mod spin;
+mod symbol;
 mod thread;
 mod tracee;
+mod turn;
 mod vdso;
 
 pub use embedder::{Embedder, Ending, Limits};

@@ -4,7 +4,7 @@ use std::net::Shutdown;
 
 use seedbed_kernel::{Address, Errno, Family, Kernel, Readiness, SocketId, SocketType, with};
 
-use super::address;
+use super::{address, netlink};
 use crate::call::Call;
 use crate::descriptor::open::Object;
 use crate::descriptor::socket::Socket;
@@ -55,7 +55,7 @@ fn family_and_kind(call: &Call) -> (Family, SocketType) {
         (libc::SOCK_SEQPACKET, 0)
             if call.number == libc::SYS_socketpair && call.program.is_some() =>
         {
-            let _noted = call.lack("the bounds of messages on `SOCK_SEQPACKET`", 0);
+            call.note_lack("the bounds of messages on `SOCK_SEQPACKET`");
             (family, SocketType::Stream)
         }
         (kind, protocol) => {
@@ -65,9 +65,8 @@ fn family_and_kind(call: &Call) -> (Family, SocketType) {
 }
 
 pub(super) fn open(call: &Call) -> Answer {
-    // glibc asks for every lookup of a name, and does without.
     if call.int(0) == libc::AF_NETLINK && call.program.is_some() {
-        return call.lack("netlink", libc::EAFNOSUPPORT);
+        return netlink::open(call);
     }
     let (family, kind) = family_and_kind(call);
     let id = with(|kernel| kernel.socket(kernel.current_process(), family, kind))?;

@@ -39,7 +39,7 @@ impl Programs {
     pub(crate) fn start(
         &self,
         _: Process,
-        _: PathBuf,
+        _: &[PathBuf],
         _: Vec<OsString>,
         _: Vec<(OsString, OsString)>,
     ) -> Result<(), String> {
@@ -87,6 +87,10 @@ pub(crate) fn aside<R>(work: impl FnOnce() -> R) -> R {
 }
 
 pub(crate) use {aside as on_host, aside as unswitched};
+
+pub(crate) fn vet_captures<F>(_: &F) -> Result<(), String> {
+    Ok(())
+}
 
 pub(crate) fn describe_threads(_: &mut BTreeMap<u64, Wait>, _: bool) {}
 

@@ -1,7 +1,7 @@
 //! A run's switches, pinned or drawn, and the steps that tell of them.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -29,6 +29,10 @@ const LEAD: Duration = Duration::from_millis(10);
 const MOST_EXPLAINED: usize = 16;
 const NO_SITES: &str =
     "switches at locks and atomics, as the executable has no symbols or its code cannot be patched";
+const IN_PROGRAMS: &str =
+    "switches between the system calls of a program, as at its locks and atomics";
+const MISTAKEN_NAME: &str = "switches in the test's own code, as its crate has the name of one that \
+                             Seedbed runs on: rename the file";
 
 pub(crate) struct Switches {
     draws: Rc<Draws>,
@@ -44,6 +48,8 @@ struct State {
     sites: Option<Sites>,
     /// The latest process of each node, if it has started a second thread.
     threaded: Vec<Process>,
+    /// Where threads could not be held.
+    unswitched: BTreeSet<&'static str>,
     limit: Limit,
     spent: BTreeMap<NodeId, Spent>,
     /// When each phase began.
@@ -79,6 +85,7 @@ impl Switches {
                 drawing: aside(|| plan.draws_switches.then(|| Drawing::new(seed))).flatten(),
                 sites: None,
                 threaded: Vec::new(),
+                unswitched: BTreeSet::new(),
                 limit: Limit::default(),
                 spent: BTreeMap::new(),
                 phases: Vec::new(),
@@ -90,7 +97,7 @@ impl Switches {
         });
         let (own, other) = (switches.clone(), switches.clone());
         host::observe_switches(
-            move |node, sites| own.note_threaded(node, sites),
+            move |node, sites| own.note_process(node, sites),
             move |site| {
                 let point = site.map_or(Point::Call, Point::Site);
                 with(|kernel| other.pass(kernel, kernel.current_node(), point))
@@ -135,10 +142,24 @@ impl Switches {
         });
     }
 
-    fn note_threaded(self: &Rc<Self>, node: NodeId, sites: Option<Sites>) {
+    /// Its threads and processes are held at their turns and calls. They have no sites.
+    #[allow(dead_code, reason = "only the Linux shim runs programs")]
+    pub(crate) fn note_program(self: &Rc<Self>, node: NodeId) {
+        self.state.borrow_mut().unswitched.insert(IN_PROGRAMS);
+        self.note_threaded(node);
+    }
+
+    fn note_process(self: &Rc<Self>, node: NodeId, sites: Option<Sites>) {
+        let mut state = self.state.borrow_mut();
+        state.sites = sites;
+        state.unswitched.extend(sites.is_none().then_some(NO_SITES));
+        drop(state);
+        self.note_threaded(node);
+    }
+
+    fn note_threaded(self: &Rc<Self>, node: NodeId) {
         with(|kernel| {
             let state = &mut *self.state.borrow_mut();
-            state.sites = sites;
             state.threaded.retain(|process| process.node != node);
             state.threaded.push(kernel.process(node));
             self.advance(state, kernel.now().since_start());
@@ -236,8 +257,10 @@ impl Switches {
         let is_in_code = |switch: &&Switch| matches!(switch.point, SwitchPoint::Code(_));
         result.evidence.switches = switches.len() as u64;
         result.evidence.switches_in_code = switches.clone().filter(is_in_code).count() as u64;
-        if !state.threaded.is_empty() && state.sites.is_none() {
-            result.evidence.uncontrolled.insert(NO_SITES.into());
+        (result.evidence.uncontrolled).extend(state.unswitched.iter().map(|it| String::from(*it)));
+        let is_known = |sites: Sites| sites.groups().any(|it| it.name == self.own_crates[0]);
+        if state.sites.is_some_and(|sites| !is_known(sites)) {
+            result.evidence.uncontrolled.insert(MISTAKEN_NAME.into());
         }
         if result.failure.is_some() || self.draws.job.wants_plan {
             result.drawn.switches = switches.cloned().collect();
