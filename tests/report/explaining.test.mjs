@@ -14,7 +14,7 @@ test("a sweep that passes opens with its unexpected failures, then what is unver
     assert.ok(tops[2] < page.viewportSize().height, "the expected violations begin on the first screen");
     assert.match(await text(page, "#unexpected li"), /^panic in \d+ of 200 runs of\s+tolerated bug/);
     assert.match(await text(page, "#unverified"), /excused claim lands no fault.*waives NeverLanded/s);
-    assert.equal(await text(page, "#expected a"), "lost-ack\nwrong-sum\npanic");
+    assert.equal(await text(page, "#expected a"), "wrong-sum\nlost-ack\npanic");
   });
 });
 
@@ -87,7 +87,7 @@ test("the numbers of the steps are those that --without takes", async () => {
   assert.equal(numbered.length, 3);
   for (const [number, words] of numbered) {
     const sort = words.match(/Read|Write|backup/)[0];
-    assert.match(listed, new RegExp(`^ +${number}  .*${sort}`, "m"));
+    assert.match(listed, new RegExp(`^ +${number}  .*${sort}`, "mi"));
     assert.match(run(`${replay} --without ${number}`, 0), /holds/);
   }
 });

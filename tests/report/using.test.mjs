@@ -34,7 +34,7 @@ test("a link to a failure or to an event opens the same view, whatever else the 
   });
 
   /** @type {(page: Page) => Promise<unknown[]>} */
-  const view = async (page) => [await ticks(page), await detail(page), await page.locator("[data-causal]").first().isChecked()];
+  const view = async (page) => [await ticks(page), await detail(page), await page.locator("details[open] [data-causal]").isChecked()];
   const [deep, seen] = await visit(sweep("backup_reads"), async (page) => {
     await page.mouse.click(...(await nearTheLoss(page)));
     await page.getByLabel("Zoom in").click();

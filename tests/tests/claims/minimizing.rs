@@ -1,5 +1,6 @@
 //! A failure comes back with only what it needs.
 
+use std::cell::Cell;
 use std::future::pending;
 
 use seedbed::check::{NoLostAck, workload};
@@ -79,6 +80,26 @@ fn values_come_back_small_even_those_that_must_be_unique() {
         "(2, 0, 1099511627776)",
     ];
     assert_verdict(forgets(), Status::Failed, &words);
+}
+
+#[test]
+fn an_operation_of_the_check_of_liveness_that_matters_becomes_a_step() {
+    #[seedbed::claim]
+    async fn answers_late(sim: Sim) -> Result {
+        let is_warm = Cell::new(false);
+        let call = async move |_: &mut (), _| match is_warm.replace(true) {
+            true => Outcome::Ok(()),
+            false => pending().await,
+        };
+        let workload = sim.workload(workload::unique()).clients(1, |_| ());
+        let history = workload.operations(1).run(call).await?;
+        match history.iter().any(|entry| entry.outcome.ok().is_some()) {
+            true => Err(Error::violation("answered", "")),
+            false => Ok(()),
+        }
+    }
+    let words = ["#1 client 0: 2 -> ()", "to 2 operations"];
+    assert_verdict(answers_late(), Status::Failed, &words);
 }
 
 #[test]

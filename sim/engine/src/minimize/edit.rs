@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::plainer;
+use crate::failure::Cause;
 use crate::plan::{Phase, Plan, TimedFault};
 use crate::result::RunResult;
 
@@ -70,10 +71,22 @@ pub(super) fn only_landed_faults(run: &RunResult) -> Vec<Plan> {
     vec![Part::Faults.without(&run.drawn, |place| !run.landed.contains(&place))]
 }
 
-/// Its fresh operations would be steps that the plan does not list.
+/// Its fresh operations would be steps that the plan does not list. So they go, or are listed.
 pub(super) fn no_liveness(run: &RunResult) -> Vec<Plan> {
-    let drop_from = |place: usize| edited(&run.drawn, |plan| plan.phases[place].liveness = None);
-    (0..run.drawn.phases.len()).map(drop_from).collect()
+    let is_about_liveness = matches!(run.cause(), Some(Cause::NoProgress(_)));
+    let mut plans = Vec::new();
+    for place in 0..run.drawn.phases.len() {
+        let mut plan = edited(&run.drawn, |plan| plan.phases[place].liveness = None);
+        plans.push(plan.clone());
+        let fresh = run.fresh_operations.iter();
+        let fresh = fresh.filter(|(phase, _)| *phase == place && !is_about_liveness);
+        let operations = &mut plan.phases[place].operations;
+        operations.extend(fresh.map(|(_, operation)| operation.clone()));
+        if operations.len() > run.drawn.phases[place].operations.len() {
+            plans.push(plan);
+        }
+    }
+    plans
 }
 
 pub(super) fn no_branches(run: &RunResult) -> Vec<Plan> {

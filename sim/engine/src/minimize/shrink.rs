@@ -79,6 +79,7 @@ impl Minimizer<'_> {
         let before = causes(&self.best.drawn);
         self.shrink_values()?;
         for edits in [
+            edit::no_liveness,
             edit::plainer_faults,
             edit::fewer_clients,
             edit::shorter_pauses,

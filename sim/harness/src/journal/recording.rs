@@ -1,21 +1,25 @@
 //! A run's events one by one, to compare it with another.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use seedbed_engine::result::TraceEvent;
 use seedbed_kernel::{Event, EventKind, with};
 
+use super::timeline::with_names;
 use crate::host::aside;
 
 const MOST_EVENTS: usize = 300_000;
 
 #[derive(Clone, Default)]
-pub(crate) struct Recording(Rc<RefCell<Vec<TraceEvent>>>);
+pub(crate) struct Recording {
+    events: Rc<RefCell<Vec<TraceEvent>>>,
+    is_sample: Cell<bool>,
+}
 
 impl Recording {
     pub(crate) fn start(&self) {
-        let events = self.0.clone();
+        let events = self.events.clone();
         let record = move |event: &Event<'_>| {
             aside(|| {
                 let mut events = events.borrow_mut();
@@ -29,7 +33,8 @@ impl Recording {
 
     /// Keeps one event for each of `places`, which are in order: the last that is no poll.
     pub(crate) fn sample(&self, places: &[u64]) {
-        let (events, places, mut last) = (self.0.clone(), aside(|| places.to_vec()), None);
+        self.is_sample.set(true);
+        let (events, places, mut last) = (self.events.clone(), aside(|| places.to_vec()), None);
         let record = move |event: &Event<'_>| {
             aside(|| {
                 let mut events = events.borrow_mut();
@@ -46,7 +51,11 @@ impl Recording {
     }
 
     pub(crate) fn take(&self) -> Vec<TraceEvent> {
-        self.0.take()
+        let mut events = self.events.take();
+        for event in events.iter_mut().filter(|_| self.is_sample.get()) {
+            event.words = with_names(&event.words);
+        }
+        events
     }
 }
 

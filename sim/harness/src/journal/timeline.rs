@@ -184,11 +184,16 @@ impl Recorder {
         self.edit(|state| {
             let events = state.timeline.events.iter_mut();
             for event in events.filter(|event| event.id.is_some()) {
-                event.words = Vec::from_iter(event.words.split(' ').map(named)).join(" ");
+                event.words = with_names(&event.words);
             }
             std::mem::take(&mut state.timeline)
         })
     }
+}
+
+/// Puts nodes' names for the addresses in an event's words. The kernel must not be in use.
+pub(super) fn with_names(words: &str) -> String {
+    Vec::from_iter(words.split(' ').map(named)).join(" ")
 }
 
 /// With its node's name, if `word` is the address of a socket.

@@ -14,6 +14,7 @@ use seedbed_engine::result::planned_step;
 use seedbed_kernel::{EventKind, NodeId, with};
 use seedbed_runtime::time::{Instant, sleep, timeout};
 
+use super::generate::blank;
 use super::outcome::{self, IntoOutcome};
 use crate::error::Error;
 use crate::fault::injector::Standing;
@@ -36,8 +37,10 @@ pub(super) struct Clients<C, Op, Ret, Call> {
     pub(super) latest: RefCell<Latest>,
     /// The entries from this index on are left out of a failure's steps.
     pub(super) listed_until: Rc<Cell<Option<usize>>>,
-    /// For each entry, the place of its operation among the plan's.
-    pub(super) places: Rc<RefCell<Vec<Option<usize>>>>,
+    /// The place of the workload's phase among the plan's.
+    pub(super) phase: usize,
+    /// For each entry.
+    pub(super) reasons: Rc<RefCell<Vec<Reason>>>,
 }
 
 pub(super) struct Client<C> {
@@ -58,10 +61,16 @@ impl<C> Client<C> {
 pub(super) struct Request<Op> {
     pub(super) op: Op,
     pub(super) kind: String,
-    /// Whether it checks liveness, and so comes too late to show anything about the faults.
-    pub(super) is_fresh: bool,
-    /// Among the plan's operations, unless it is fresh.
-    pub(super) place: Option<usize>,
+    pub(super) reason: Reason,
+}
+
+/// Why an operation is sent.
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    /// It has this place among the plan's.
+    Planned(usize),
+    /// It checks liveness, and so comes too late to show anything about the faults.
+    Fresh { seed: u64 },
 }
 
 pub(super) struct Planned<Op> {
@@ -140,7 +149,7 @@ where
         let pending = self
             .recorder
             .invoke_at(process, op.clone(), self.stamp().client(number));
-        self.places.borrow_mut().push(request.place);
+        self.reasons.borrow_mut().push(request.reason);
         let index = pending.index();
         self.latest.borrow_mut().attempts += 1;
         trace(format_args!("#{index} client {number} invokes {op:?}"));
@@ -172,7 +181,7 @@ where
             healed_at.is_some_and(|at| at <= attempt.invoked) && self.sim.must_recover();
         let evidence = &mut *self.sim.journal.evidence();
         outcome::note(evidence, kind, outcome);
-        if attempt.is_ok && !request.is_fresh {
+        if attempt.is_ok && matches!(request.reason, Reason::Planned(_)) {
             evidence.acknowledged_under.add(met);
         }
         let outcomes = entry(&mut evidence.kinds, kind);
@@ -200,7 +209,8 @@ where
     pub(super) fn describe_on_failure(&self) {
         let (recorder, clients) = (self.recorder.clone(), self.count);
         let (timeline, until) = (self.sim.journal.timeline.clone(), self.listed_until.clone());
-        let (answers, places) = (self.sim.journal.answers.clone(), self.places.clone());
+        let (answers, reasons) = (self.sim.journal.answers.clone(), self.reasons.clone());
+        let (phase, began) = (self.phase, self.began);
         timeline.add_clients(clients);
         self.sim.journal.on_failure(move |result| {
             for entry in recorder
@@ -224,11 +234,21 @@ where
                     &words,
                     &(entry.words() + &detail),
                 );
-                let place = places
+                let reason = reasons
                     .try_borrow()
                     .ok()
-                    .and_then(|all| *all.get(entry.index)?);
-                let source = place.map(Source::Operation);
+                    .and_then(|all| all.get(entry.index).copied());
+                let source = match reason {
+                    Some(Reason::Planned(place)) => Some(Source::Operation(place)),
+                    Some(Reason::Fresh { seed }) => {
+                        let (at, client) = (entry.invoked.time - began, entry.process % clients);
+                        result
+                            .fresh_operations
+                            .push((phase, blank(at, client as usize, seed)));
+                        None
+                    }
+                    None => None,
+                };
                 result
                     .steps
                     .push(planned_step(entry.invoked.time, words, source));

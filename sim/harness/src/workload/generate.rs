@@ -119,7 +119,7 @@ pub(super) fn fresh<S: Strategy<Value: Serialize>>(
     Ok(operation)
 }
 
-fn blank(at: Duration, client: usize, seed: u64) -> Operation {
+pub(super) fn blank(at: Duration, client: usize, seed: u64) -> Operation {
     Operation {
         at,
         client,

@@ -14,7 +14,7 @@ use seedbed_kernel::Origin;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::client::{Client, Clients, Planned, Request};
+use super::client::{Client, Clients, Planned, Reason, Request};
 use super::generate;
 use super::history::History;
 use super::kind::kind_of;
@@ -63,7 +63,9 @@ where
         // Counted now, so that a workload that is cancelled counts as unchecked.
         sim.journal.evidence().histories += 1;
         let (faults, began) = (options.faults.take(), now());
-        let earlier = sim.draws.edit(|drawn| drawn.operations().count());
+        let (phase, earlier) = sim
+            .draws
+            .edit(|drawn| (drawn.phases.len(), drawn.operations().count()));
         let draw = |dice: &mut Dice, pinned| match pinned {
             Some(pinned) if sim.draws.job.numbers_unique_values => {
                 let all = sim.draws.job.plan.operations().count();
@@ -89,7 +91,8 @@ where
             began,
             latest: RefCell::default(),
             listed_until: Rc::default(),
-            places: Rc::default(),
+            phase,
+            reasons: Rc::default(),
         });
         shared.describe_on_failure();
         let spawn = |(queue, number)| {
@@ -184,12 +187,9 @@ fn request<Op: DeserializeOwned + Debug>(
     let op = serde_json::from_str(json)
         .map_err(|error| format!("the operation {json} cannot be read from JSON: {error}"))?;
     let kind = aside(|| kind_of(&op, json));
-    Ok(Request {
-        op,
-        kind,
-        is_fresh: place.is_none(),
-        place,
-    })
+    let seed = operation.seed;
+    let reason = place.map_or(Reason::Fresh { seed }, Reason::Planned);
+    Ok(Request { op, kind, reason })
 }
 
 /// Each client's operations.
