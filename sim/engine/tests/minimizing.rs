@@ -172,3 +172,15 @@ fn a_failure_that_few_schedules_show_is_met_again_in_the_ending_of_its_plan() {
     let (plan, _) = minimized(plan(400, 0), 1, fate);
     assert_eq!(plan.size().total(), 11);
 }
+
+#[test]
+fn faults_that_only_bring_another_to_its_moment_go_once_that_one_is_moved() {
+    let culprit = Target::Nodes(vec!["2".into()]);
+    let fate = |job: &Job| {
+        let own = job.plan.faults().find(|it| it.fault.target == culprit);
+        let is_late = own.is_some_and(|it| it.at > Duration::from_millis(20));
+        broken_if(is_late || job.plan.size().faults == 3)
+    };
+    let (plan, _) = minimized(plan(0, 3), 1, fate);
+    assert_eq!(plan.size().total(), 1);
+}

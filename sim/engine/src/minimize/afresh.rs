@@ -4,24 +4,19 @@
 //! A fault that is timed by a count of writes, or by a narrow window, can make steps necessary that
 //! have nothing to do with the bug.
 
-use super::edit::Part;
+use super::edit::{Part, may_be_a_local_minimum, some_stretch};
 use super::trial::{Minimizer, has_time};
 use crate::dice::{Dice, Stream};
 use crate::executor::Result;
 use crate::job::Job;
 use crate::plan::Plan;
 
-/// A failure with so few steps is not worth the runs.
-const FEW_STEPS: usize = 4;
 const RUNS: usize = 400;
 const MOST_STARTS: usize = 4;
 
 /// A stretch of the operations of `plan`, and nothing else of it.
 fn excerpt(plan: &Plan, dice: &mut Dice) -> Plan {
-    let count = Part::Operations.count(plan) as u64;
-    let length = dice.scaled(1, count).min(count);
-    let first = dice.below(count - length + 1) as usize;
-    let kept = first..first + length as usize;
+    let kept = some_stretch(Part::Operations.count(plan), dice);
     let Plan {
         phases, uniform, ..
     } = Part::Operations.without(plan, |place| !kept.contains(&place));
@@ -39,7 +34,7 @@ pub(super) fn start_afresh(main: &mut Minimizer) -> Result {
     for _ in 0..MOST_STARTS {
         let plan = &main.best.drawn;
         let steps = plan.size().total();
-        if steps <= FEW_STEPS || plan.case.is_some() {
+        if !may_be_a_local_minimum(plan) {
             break;
         }
         // Jobs are made ahead of need, so they must not share dice with the next start.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::plainer;
+use crate::dice::Dice;
 use crate::failure::Cause;
 use crate::plan::{Phase, Plan, TimedFault};
 use crate::result::RunResult;
@@ -13,6 +14,19 @@ const SHORT_PAUSE: Duration = Duration::from_millis(100);
 
 /// A plan with so few steps is worth tidying before each of them is known to be necessary.
 pub(super) const FEW_TO_READ: usize = 8;
+
+/// Whether a plan from which no single step can go is large enough to look for another.
+pub(super) fn may_be_a_local_minimum(plan: &Plan) -> bool {
+    let size = plan.size();
+    plan.case.is_none() && (size.total() > 4 || size.faults > 2)
+}
+
+/// Of `count` places. Short ones are the likelier.
+pub(super) fn some_stretch(count: usize, dice: &mut Dice) -> Range<usize> {
+    let length = (dice.scaled(1, count as u64) as usize).min(count);
+    let first = dice.below((count - length + 1) as u64) as usize;
+    first..first + length
+}
 
 /// What can be removed piece by piece.
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@
 mod afresh;
 mod bold;
 mod edit;
+mod nudge;
 mod plainer;
 mod shrink;
 mod trial;
@@ -59,6 +60,7 @@ pub fn minimize(
     minimizer.run()?;
     let is_finished = has_time(deadline);
     afresh::start_afresh(&mut minimizer)?;
+    minimizer.remove_while_moving_faults()?;
     if has_steps {
         minimizer.number_unique_values()?;
     }
