@@ -6,6 +6,8 @@ use super::phrase::count;
 use crate::plan::numbered::{self, Step};
 use crate::plan::{Chance, Cue, Fault, Kind, Moment, Plan, Span, Target};
 
+const CHANCES_SHOWN: usize = 8;
+
 /// In the order of their numbers, from 1.
 pub fn numbered_steps(plan: &Plan) -> Vec<String> {
     let words = |step| match step {
@@ -26,8 +28,12 @@ pub fn numbered_steps(plan: &Plan) -> Vec<String> {
 pub fn fault_on<'a>(fault: &'a Fault, who: &'a dyn Display) -> impl Display + 'a {
     fmt::from_fn(move |f| {
         describe(&fault.kind, who, f)?;
-        if let Some(only) = &fault.only {
-            write!(f, ", only at its chances {only:?}")?;
+        match &fault.only {
+            Some(only) if only.len() > CHANCES_SHOWN => {
+                write!(f, ", only at {} of its chances", only.len())?
+            }
+            Some(only) => write!(f, ", only at its chances {only:?}")?,
+            None => {}
         }
         match fault.once {
             Some(Cue::Restarted) => f.write_str(", once it has restarted")?,
