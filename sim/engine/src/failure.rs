@@ -111,9 +111,10 @@ pub struct Violation {
 impl Violation {
     /// Whether it only says again what one of `all` does: two checkers miss a key that is lost.
     pub fn repeats_one_of(&self, all: &[Self]) -> bool {
-        let is_same_key =
-            |other: &Self| other.name == "lost-ack" && other.operations == self.operations;
-        self.name == "missing-effect" && all.iter().any(is_same_key)
+        let is_own = |index: &usize| self.operations.contains(index);
+        let is_same_key = |other: &Self| other.operations.first().is_some_and(is_own);
+        let mut lost = all.iter().filter(|other| other.name == "lost-ack");
+        self.name == "missing-effect" && lost.any(is_same_key)
     }
 }
 

@@ -23,7 +23,7 @@ pub mod loss;
 pub mod minimize;
 pub mod plan;
 pub mod protocol;
-pub mod relog;
+mod relog;
 pub mod repro;
 pub mod result;
 pub mod runner;

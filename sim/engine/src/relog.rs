@@ -12,25 +12,9 @@ use crate::result::RunResult;
 use crate::runner::{Progress, Runner};
 use crate::search::around::variation;
 use crate::text;
+use crate::verdict::{Relog, Relogged};
 
 const MOST_RUNS: u64 = 500;
-
-#[derive(Clone, Debug)]
-pub struct Relogged {
-    /// What the nodes were given.
-    pub filter: String,
-    pub runs: usize,
-    pub outcome: Relog,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Relog {
-    /// The nodes logged what they had before.
-    Unchanged,
-    /// The run with this trace failed alike.
-    Found(Option<u64>),
-    Missed,
-}
 
 /// `None` unless the runner's filter asks for something of such nodes. The listener gets the log.
 pub fn relog(runner: &Runner, finding: &Finding) -> Result<Option<Relogged>> {

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use crate::claim::Bounds;
 use crate::doubt::{Doubt, doubts, is_removable};
 use crate::finding::Finding;
-use crate::relog::Relogged;
 use crate::repro::Replayed;
 use crate::search::exhaustive::Untried;
 use crate::tally::{Group, Tally};
@@ -125,6 +124,23 @@ pub struct Verdict {
     pub relogged: Option<Relogged>,
     /// Those on the saved repros that were replayed first, and held.
     pub replays: Vec<Verdict>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Relogged {
+    /// What the nodes were given.
+    pub filter: String,
+    pub runs: usize,
+    pub outcome: Relog,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Relog {
+    /// The nodes logged what they had before.
+    Unchanged,
+    /// The run with this trace failed alike.
+    Found(Option<u64>),
+    Missed,
 }
 
 /// What was run.

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use super::business_key::{Attempts, Holdings, checks_by_business_key};
 use crate::report::{Findings, brief};
-use crate::{History, Report, Tally, Violation};
+use crate::{History, Report, Tally};
 
 /// Every replica's final state holds a record of every acknowledged operation. Reports `lost-ack`.
 ///
@@ -32,17 +32,14 @@ pub(super) fn judge<Op, Ret, K: Ord + Debug>(
         let lacking = holdings.iter().filter(|(_, held)| !held.contains_key(key));
         let lacking: Vec<&str> = lacking.map(|(node, _)| *node).collect();
         if !lacking.is_empty() {
-            findings.add_with("lost-ack", || {
+            findings.add("lost-ack", || {
                 let witness = format!(
                     "key {} was acknowledged to {} (#{ack}), but is missing from {}",
                     brief(key),
                     history.entries[ack].caller(),
                     lacking.join(", "),
                 );
-                Violation {
-                    culprit: Some(ack),
-                    ..Violation::new("lost-ack", witness, tries.clone())
-                }
+                (witness, vec![ack])
             });
         }
     }

@@ -7,8 +7,8 @@ use super::failure::{heading, message};
 use super::loss::loss;
 use super::phrase::{count, instant, listed, trace};
 use crate::finding::Finding;
-use crate::relog::{Relog, Relogged};
 use crate::result::{RunResult, Step};
+use crate::verdict::{Relog, Relogged};
 
 /// A run that could not be made small shows its first and last steps.
 const STEPS_AT_EACH_END: usize = 25;
