@@ -12,7 +12,8 @@ const TEST: &str = "relogging::a_replay_finds_the_failure_again_with_the_nodes_d
 /// It takes longer when it logs, as real programs do.
 fn main() {
     if std::env::var("RUST_LOG").is_ok_and(|filter| filter == "debug") {
-        writeln!(std::io::stderr(), "DEBUG the cache is stale").unwrap();
+        let line = b"DEBUG the cache is stale\n";
+        std::io::stderr().write_all(line).unwrap();
         std::thread::sleep(Duration::from_millis(1));
     }
     std::fs::write("/started", "").unwrap();
