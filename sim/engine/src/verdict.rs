@@ -120,8 +120,27 @@ pub struct Verdict {
     pub tally: Tally,
     /// The decisive group's failure, unless it is flaky.
     pub finding: Option<Finding>,
+    /// What came of giving a replay's `RUST_LOG` to the nodes that log by themselves.
+    pub relogged: Option<Relogged>,
     /// Those on the saved repros that were replayed first, and held.
     pub replays: Vec<Verdict>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Relogged {
+    /// What the nodes were given.
+    pub filter: String,
+    pub runs: usize,
+    pub outcome: Relog,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Relog {
+    /// The nodes logged what they had before.
+    Unchanged,
+    /// The run with this trace failed alike.
+    Found(Option<u64>),
+    Missed,
 }
 
 /// What was run.

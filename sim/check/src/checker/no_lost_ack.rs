@@ -34,9 +34,9 @@ pub(super) fn judge<Op, Ret, K: Ord + Debug>(
         if !lacking.is_empty() {
             findings.add("lost-ack", || {
                 let witness = format!(
-                    "key {} was acknowledged to process {} (#{ack}), but is missing from {}",
+                    "key {} was acknowledged to {} (#{ack}), but is missing from {}",
                     brief(key),
-                    history.entries[ack].process,
+                    history.entries[ack].caller(),
                     lacking.join(", "),
                 );
                 (witness, vec![ack])

@@ -4,24 +4,19 @@
 //! A fault that is timed by a count of writes, or by a narrow window, can make steps necessary that
 //! have nothing to do with the bug.
 
-use super::edit::Part;
-use super::shrink::{Minimizer, has_time};
+use super::edit::{Part, may_be_a_local_minimum, some_stretch};
+use super::trial::{Minimizer, has_time};
 use crate::dice::{Dice, Stream};
 use crate::executor::Result;
 use crate::job::Job;
 use crate::plan::Plan;
 
-/// A failure with so few steps is not worth the runs.
-const FEW_STEPS: usize = 4;
 const RUNS: usize = 400;
 const MOST_STARTS: usize = 4;
 
 /// A stretch of the operations of `plan`, and nothing else of it.
 fn excerpt(plan: &Plan, dice: &mut Dice) -> Plan {
-    let count = Part::Operations.count(plan) as u64;
-    let length = dice.scaled(1, count).min(count);
-    let first = dice.below(count - length + 1) as usize;
-    let kept = first..first + length as usize;
+    let kept = some_stretch(Part::Operations.count(plan), dice);
     let Plan {
         phases, uniform, ..
     } = Part::Operations.without(plan, |place| !kept.contains(&place));
@@ -39,25 +34,22 @@ pub(super) fn start_afresh(main: &mut Minimizer) -> Result {
     for _ in 0..MOST_STARTS {
         let plan = &main.best.drawn;
         let steps = plan.size().total();
-        if steps <= FEW_STEPS || plan.case.is_some() {
+        if !may_be_a_local_minimum(plan) {
             break;
         }
         // Jobs are made ahead of need, so they must not share dice with the next start.
         let mut own = Dice::new(dice.seed(), Stream::Operations);
+        let this = &*main;
         let job = move |_| Job {
             redraws_faults: true,
-            ..runner.claim.job(excerpt(plan, &mut own))
+            ..this.job(excerpt(plan, &mut own))
         };
         let jobs = (0..runs_left).take_while(|_| has_time(deadline)).map(job);
         let Some((place, best)) = runner.find(jobs, |run| main.fails_alike(run))? else {
             break;
         };
         runs_left -= place + 1;
-        let mut other = Minimizer {
-            best,
-            tells: false,
-            ..*main
-        };
+        let mut other = main.aside(best);
         other.run()?;
         if has_time(deadline) && other.best.drawn.size().total() < steps {
             main.keep(other.best)?;

@@ -4,11 +4,29 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::plainer;
-use crate::plan::{Phase, Plan};
+use crate::dice::Dice;
+use crate::failure::Cause;
+use crate::plan::{Phase, Plan, TimedFault};
 use crate::result::RunResult;
 
 /// A pause in a phase that is shorter than this is left as it is.
 const SHORT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A plan with so few steps is worth tidying before each of them is known to be necessary.
+pub(super) const FEW_TO_READ: usize = 8;
+
+/// Whether a plan from which no single step can go is large enough to look for another.
+pub(super) fn may_be_a_local_minimum(plan: &Plan) -> bool {
+    let size = plan.size();
+    plan.case.is_none() && (size.total() > 4 || size.faults > 2)
+}
+
+/// Of `count` places. Short ones are the likelier.
+pub(super) fn some_stretch(count: usize, dice: &mut Dice) -> Range<usize> {
+    let length = (dice.scaled(1, count as u64) as usize).min(count);
+    let first = dice.below((count - length + 1) as u64) as usize;
+    first..first + length
+}
 
 /// What can be removed piece by piece.
 #[derive(Clone, Copy)]
@@ -67,10 +85,22 @@ pub(super) fn only_landed_faults(run: &RunResult) -> Vec<Plan> {
     vec![Part::Faults.without(&run.drawn, |place| !run.landed.contains(&place))]
 }
 
-/// Its fresh operations would be steps that the plan does not list.
+/// Its fresh operations would be steps that the plan does not list. So they go, or are listed.
 pub(super) fn no_liveness(run: &RunResult) -> Vec<Plan> {
-    let drop_from = |place: usize| edited(&run.drawn, |plan| plan.phases[place].liveness = None);
-    (0..run.drawn.phases.len()).map(drop_from).collect()
+    let is_about_liveness = matches!(run.cause(), Some(Cause::NoProgress(_)));
+    let mut plans = Vec::new();
+    for place in 0..run.drawn.phases.len() {
+        let mut plan = edited(&run.drawn, |plan| plan.phases[place].liveness = None);
+        plans.push(plan.clone());
+        let fresh = run.fresh_operations.iter();
+        let fresh = fresh.filter(|(phase, _)| *phase == place && !is_about_liveness);
+        let operations = &mut plan.phases[place].operations;
+        operations.extend(fresh.map(|(_, operation)| operation.clone()));
+        if operations.len() > run.drawn.phases[place].operations.len() {
+            plans.push(plan);
+        }
+    }
+    plans
 }
 
 pub(super) fn no_branches(run: &RunResult) -> Vec<Plan> {
@@ -100,6 +130,18 @@ pub(super) fn plainer_faults(run: &RunResult) -> Vec<Plan> {
         })
     };
     forms.map(put).collect()
+}
+
+/// Has each fault that waited strike by the clock, just after it did.
+pub(super) fn by_the_clock(run: &RunResult) -> Vec<Plan> {
+    vec![edited(&run.drawn, |plan| {
+        for (place, TimedFault { at, fault }) in plan.faults_mut().enumerate() {
+            if let Some(wait) = run.waits.get(&place) {
+                *at += *wait + Duration::from_micros(1);
+                (fault.once, fault.after, fault.nth, fault.aim) = (None, None, None, None);
+            }
+        }
+    })]
 }
 
 /// Hands one client's operations to a client with a lower number.

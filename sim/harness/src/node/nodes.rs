@@ -190,8 +190,8 @@ impl Nodes {
                     probe::install();
                     main()
                 });
-                host::start_process(process, args.collect(), spec.env_of(node), main)
-                    .map_err(refused)
+                let env = self.journal.logging_in(spec.env_of(node));
+                host::start_process(process, args.collect(), env, main).map_err(refused)
             }
             Some(Entry::Program(name)) => {
                 let names = [&name]
@@ -201,7 +201,8 @@ impl Nodes {
                 let paths = paths
                     .collect::<std::result::Result<Vec<_>, _>>()
                     .map_err(refused)?;
-                let (args, env) = (spec.args_of(node).collect(), spec.env_of(node));
+                let args = spec.args_of(node).collect();
+                let env = self.journal.logging_in(spec.env_of(node));
                 self.programs
                     .start(process, &paths, args, env)
                     .map_err(refused)

@@ -9,10 +9,12 @@ use std::time::Duration;
 use seedbed_check::{Outcome, Recorder, Stamp};
 use seedbed_engine::evidence::entry;
 use seedbed_engine::failure::Cause;
-use seedbed_engine::result::step;
+use seedbed_engine::plan::numbered::Source;
+use seedbed_engine::result::planned_step;
 use seedbed_kernel::{EventKind, NodeId, with};
 use seedbed_runtime::time::{Instant, sleep, timeout};
 
+use super::generate::blank;
 use super::outcome::{self, IntoOutcome};
 use crate::error::Error;
 use crate::fault::injector::Standing;
@@ -35,6 +37,10 @@ pub(super) struct Clients<C, Op, Ret, Call> {
     pub(super) latest: RefCell<Latest>,
     /// The entries from this index on are left out of a failure's steps.
     pub(super) listed_until: Rc<Cell<Option<usize>>>,
+    /// The place of the workload's phase among the plan's.
+    pub(super) phase: usize,
+    /// For each entry.
+    pub(super) reasons: Rc<RefCell<Vec<Reason>>>,
 }
 
 pub(super) struct Client<C> {
@@ -55,8 +61,16 @@ impl<C> Client<C> {
 pub(super) struct Request<Op> {
     pub(super) op: Op,
     pub(super) kind: String,
-    /// Whether it checks liveness, and so comes too late to show anything about the faults.
-    pub(super) is_fresh: bool,
+    pub(super) reason: Reason,
+}
+
+/// Why an operation is sent.
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    /// It has this place among the plan's.
+    Planned(usize),
+    /// It checks liveness, and so comes too late to show anything about the faults.
+    Fresh { seed: u64 },
 }
 
 pub(super) struct Planned<Op> {
@@ -131,10 +145,14 @@ where
         // Raised first, as the attempt may be cancelled.
         client.process += self.count;
         let _in_flight = self.sim.activity.begin();
-        let pending = self.recorder.invoke_at(process, op.clone(), self.stamp());
+        let number = process % self.count;
+        let pending = self
+            .recorder
+            .invoke_at(process, op.clone(), self.stamp().client(number));
+        self.reasons.borrow_mut().push(request.reason);
         let index = pending.index();
         self.latest.borrow_mut().attempts += 1;
-        trace(format_args!("#{index} process {process} invokes {op:?}"));
+        trace(format_args!("#{index} client {number} invokes {op:?}"));
         let answer = timeout(self.timeout, (self.call)(&mut own, op.clone())).await;
         let late = |_| Err(Error::new(Cause::NoAnswer(self.timeout)));
         let outcome = match answer.map_or_else(late, O::into_outcome) {
@@ -144,14 +162,14 @@ where
             }
             Err(error) => Outcome::Unknown(error.to_string()),
         };
-        trace(format_args!("#{index} process {process} gets {outcome:?}"));
+        trace(format_args!("#{index} client {number} gets {outcome:?}"));
         let attempt = Attempt {
             invoked,
             is_answered: !outcome.is_unknown(),
             is_ok: outcome.ok().is_some(),
         };
         self.add_evidence(request, &outcome, attempt);
-        self.remember(process % self.count, kind, &outcome, attempt);
+        self.remember(number, kind, &outcome, attempt);
         pending.complete_at(outcome, self.stamp());
         attempt
     }
@@ -163,7 +181,7 @@ where
             healed_at.is_some_and(|at| at <= attempt.invoked) && self.sim.must_recover();
         let evidence = &mut *self.sim.journal.evidence();
         outcome::note(evidence, kind, outcome);
-        if attempt.is_ok && !request.is_fresh {
+        if attempt.is_ok && matches!(request.reason, Reason::Planned(_)) {
             evidence.acknowledged_under.add(met);
         }
         let outcomes = entry(&mut evidence.kinds, kind);
@@ -191,6 +209,8 @@ where
     pub(super) fn describe_on_failure(&self) {
         let (recorder, clients) = (self.recorder.clone(), self.count);
         let (timeline, until) = (self.sim.journal.timeline.clone(), self.listed_until.clone());
+        let (answers, reasons) = (self.sim.journal.answers.clone(), self.reasons.clone());
+        let (phase, began) = (self.phase, self.began);
         timeline.add_clients(clients);
         self.sim.journal.on_failure(move |result| {
             for entry in recorder
@@ -203,7 +223,10 @@ where
                     Outcome::Ok(_) => String::new(),
                 };
                 let took = (entry.completed.as_ref()).map(|end| end.time - entry.invoked.time);
-                detail.extend(took.map(|took| format!(" [{took:.1?}]")));
+                let by = answers
+                    .node_of(entry)
+                    .map(|node| format!(", answered by {node}"));
+                detail.extend(took.map(|took| format!(" [{took:.1?}{}]", by.unwrap_or_default())));
                 let words = format!("{entry}{detail}");
                 timeline.operation(
                     entry.process % clients,
@@ -211,7 +234,24 @@ where
                     &words,
                     &(entry.words() + &detail),
                 );
-                result.steps.push(step(entry.invoked.time, words));
+                let reason = reasons
+                    .try_borrow()
+                    .ok()
+                    .and_then(|all| all.get(entry.index).copied());
+                let source = match reason {
+                    Some(Reason::Planned(place)) => Some(Source::Operation(place)),
+                    Some(Reason::Fresh { seed }) => {
+                        let (at, client) = (entry.invoked.time - began, entry.process % clients);
+                        result
+                            .fresh_operations
+                            .push((phase, blank(at, client as usize, seed)));
+                        None
+                    }
+                    None => None,
+                };
+                result
+                    .steps
+                    .push(planned_step(entry.invoked.time, words, source));
             }
         });
     }

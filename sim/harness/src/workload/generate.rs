@@ -119,7 +119,7 @@ pub(super) fn fresh<S: Strategy<Value: Serialize>>(
     Ok(operation)
 }
 
-fn blank(at: Duration, client: usize, seed: u64) -> Operation {
+pub(super) fn blank(at: Duration, client: usize, seed: u64) -> Operation {
     Operation {
         at,
         client,
@@ -139,6 +139,20 @@ pub(super) fn filled<S: Strategy<Value: Serialize>>(
         .filter(|operation| operation.value.is_none())
     {
         fill(operation, strategy)?;
+    }
+    Ok(operations)
+}
+
+/// Generates every value again, with small numbers for those that must be unique. The plan has
+/// `all` operations, of which `earlier` come before these.
+pub(super) fn numbered<S: Strategy<Value: Serialize>>(
+    mut operations: Vec<Operation>,
+    strategy: &S,
+    earlier: usize,
+    all: usize,
+) -> Result<Vec<Operation>, String> {
+    for (operation, number) in operations.iter_mut().zip(earlier as u64 + 1..) {
+        seedbed_check::workload::numbered(number, all as u64, || fill(operation, strategy))?;
     }
     Ok(operations)
 }

@@ -164,6 +164,7 @@ impl Kernel {
             inode.number,
             format_args!("has synced {label}"),
         );
+        (self.storage.losses).note_sync(*node, Some(inode.number), self.world.now);
         self.world.moment(*node, Moment::Sync, label);
         Ok(())
     }
@@ -314,6 +315,7 @@ impl Kernel {
             0,
             format_args!("has synced its disk"),
         );
+        self.storage.losses.note_sync(node, None, self.world.now);
         self.world.moment(node, Moment::Sync, &"");
     }
 
