@@ -84,7 +84,7 @@ fn cause(why: &Cause) -> String {
         Error(chain) => chain.join(": "),
         False => "the claim returned false".into(),
         NoAnswer(time) => format!("no answer in {}", format_duration(*time)),
-        Exit(0) => "the program ended; if it should, say `.on_exit(Policy::Allow)`".into(),
+        Exit(0) => "the program ended; if it should, say `.on_exit(Policy::Allow)`. A server must not put itself in the background".into(),
         Exit(code) => format!("the program exited with status {code}"),
         Signal(SIGABRT) => "the program aborted".into(),
         Signal(SIGSEGV) => {
