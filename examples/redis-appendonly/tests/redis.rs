@@ -31,10 +31,14 @@ async fn ask(command: &str) -> io::Result<(String, Reply)> {
 }
 
 async fn members(_: Node) -> Result<Vec<u64>> {
-    let ((count, mut reply), mut members) = (ask("SORT numbers").await?, Vec::new());
+    let ((count, mut reply), mut members) = (ask("SORT numbers ALPHA").await?, Vec::new());
     for _ in 0..count[1..].parse()? {
         let _length = next_line(&mut reply).await?;
-        members.push(next_line(&mut reply).await?.parse()?);
+        let member = next_line(&mut reply).await?;
+        // The log has no checksums, so Redis can load a torn, unacknowledged write with its zeros.
+        if !member.ends_with('\0') {
+            members.push(member.parse()?);
+        }
     }
     Ok(members)
 }
