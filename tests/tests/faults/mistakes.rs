@@ -145,8 +145,8 @@ async fn an_impossible_node_is_refused(sim: Sim) -> Result {
         (node().cores(usize::MAX), "from 1 to 1024 cores"),
         (node().task(idle), "two entry points"),
         (node().version("2"), "no entry point follows"),
-        (node().args(|_| ["--id"]), "only a process node has"),
-        (node().env(|_| [("ID", "1")]), "only a process node has"),
+        (node().args(|_| ["--id"]), "or a program has"),
+        (node().env(|_| [("ID", "1")]), "or a program has"),
         (sim.node("a").file("/tmp", "text"), "cannot write /tmp on a"),
         (
             sim.node("b").copy_from_host("absent"),
