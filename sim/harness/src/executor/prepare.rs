@@ -13,10 +13,10 @@ use seedbed_kernel::with;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::node::files::write_tree;
 use crate::node::handle::Peers;
 use crate::node::recipe::{DAY_SECONDS, Recipe};
 use crate::node::spec::{Entry, Policy, Spec};
-use crate::node::write_tree;
 use crate::sim::handle::Sim;
 
 /// A disk that a run needs, and that is not there yet.

@@ -1,6 +1,6 @@
 //! Simulated machines.
 
-mod files;
+pub(crate) mod files;
 mod furnish;
 pub(crate) mod handle;
 pub(crate) mod machine;
@@ -10,5 +10,5 @@ pub(crate) mod recipe;
 pub(crate) mod spec;
 pub(crate) mod target;
 
-pub(crate) use files::{copy_from_host, list_files, read_file, write_file, write_tree};
+pub(crate) use files::{copy_from_host, list_files, read_file, write_file};
 pub(crate) use ready::{become_ready, wait_until_ready};
