@@ -14,7 +14,7 @@ use serde_json::json;
 
 use trial::Trial;
 
-const EXAMPLE_RUNS: u64 = 40;
+const EXAMPLE_RUNS: u64 = 20;
 const REPEATS: usize = 3;
 
 fn is_wanted(name: &str) -> bool {
