@@ -35,7 +35,7 @@ async fn copy(sim: Sim, bytes: u64) -> seedbed::Result {
 }
 
 fn flags(node: Node) -> [String; 6] {
-    let members = node.peer_names().into_iter();
+    let members = node.peer_names().iter();
     let members = members.map(|peer| format!("{peer}=http://{peer}:2380"));
     [
         format!("--name={node}"),
