@@ -6,6 +6,8 @@
 mod example;
 #[path = "../../../sim/cli/src/init/hot.rs"]
 mod hot;
+#[path = "../../../examples/etcd-cluster/tests/etcd/member.rs"]
+mod member;
 mod trial;
 
 use anyhow::Result;

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use seedbed::{Node, Policy, Sim, Status};
+use seedbed::{Policy, Sim, Status};
 use serde::{Deserialize, Serialize};
+
+use crate::member;
 
 pub const CALLS: u64 = 200_000;
 pub const STARTS: u64 = 200;
@@ -34,21 +36,8 @@ async fn copy(sim: Sim, bytes: u64) -> seedbed::Result {
     Ok(())
 }
 
-fn flags(node: Node) -> [String; 6] {
-    let members = node.peer_names().iter();
-    let members = members.map(|peer| format!("{peer}=http://{peer}:2380"));
-    [
-        format!("--name={node}"),
-        format!("--initial-cluster={}", Vec::from_iter(members).join(",")),
-        format!("--initial-advertise-peer-urls=http://{node}:2380"),
-        format!("--advertise-client-urls=http://{node}:2379"),
-        "--listen-peer-urls=http://0.0.0.0:2380".into(),
-        "--listen-client-urls=http://0.0.0.0:2379".into(),
-    ]
-}
-
 async fn leave_etcd(sim: Sim, span: Duration) -> seedbed::Result {
-    let cluster = sim.cluster("etcd", 3).program(ETCD).args(flags);
+    let cluster = sim.cluster("etcd", 3).program(ETCD).args(member::flags);
     let cluster = cluster.start().await?;
     seedbed::time::sleep(span).await;
     assert!(sim.output(cluster.node(0)).contains("elected leader"));

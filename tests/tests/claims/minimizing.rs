@@ -6,7 +6,7 @@ use std::future::pending;
 use seedbed::check::{NoLostAck, workload};
 use seedbed::net::UdpSocket;
 use seedbed::proptest::prelude::*;
-use seedbed::time::{Duration, sleep};
+use seedbed::time::Duration;
 use seedbed::{Error, Faults, Outcome, Result, Sim, Status, fs};
 
 use crate::{assert_verdict, store};
@@ -134,7 +134,7 @@ fn an_endless_loop_comes_back_with_one_operation_and_where_it_spins() {
     async fn spins(sim: Sim) -> Result {
         let serve = async |_| -> Result {
             let (socket, mut bytes) = (UdpSocket::bind("0.0.0.0:1").await?, [0; 2]);
-            sleep(Duration::from_micros(1)).await;
+            seedbed::time::sleep(Duration::from_micros(1)).await;
             socket.recv_from(&mut bytes).await?;
             search_for_a_free_slot();
             Ok(())

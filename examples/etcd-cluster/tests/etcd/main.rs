@@ -1,25 +1,12 @@
 //! Real etcd servers under kills, power loss and partitions. `examples/servers.sh` runs these.
 
+mod member;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Client;
 use seedbed::check::{NoLostAck, workload::unique};
 use seedbed::{Faults, Node, Outcome, Result, Sim};
 use serde_json::{Value, json};
-
-fn flags(node: Node) -> [String; 6] {
-    let members = node
-        .peer_names()
-        .iter()
-        .map(|peer| format!("{peer}=http://{peer}:2380"));
-    [
-        format!("--name={node}"),
-        format!("--initial-cluster={}", Vec::from_iter(members).join(",")),
-        format!("--initial-advertise-peer-urls=http://{node}:2380"),
-        format!("--advertise-client-urls=http://{node}:2379"),
-        "--listen-peer-urls=http://0.0.0.0:2380".into(),
-        "--listen-client-urls=http://0.0.0.0:2379".into(),
-    ]
-}
 
 async fn ask(client: &Client, node: Node, call: &str, body: Value) -> reqwest::Result<Value> {
     let request = client
@@ -43,7 +30,7 @@ async fn no_acknowledged_put_is_lost(sim: Sim, size: usize) -> Result {
     let cluster = sim
         .cluster("etcd", size)
         .program("etcd")
-        .args(flags)
+        .args(member::flags)
         // etcd does not sync the folders above its log, and relies on ext4 for that.
         .sync_keeps_name()
         .ready(async |node| keys(node).await.map(drop))
