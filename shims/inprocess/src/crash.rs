@@ -56,6 +56,7 @@ pub(crate) extern "C" fn crashed(signal: c_int, fault: &libc::siginfo_t, context
     }
     // SAFETY: each of these signals has an address.
     let address = unsafe { fault.si_addr() } as usize;
+    crate::reclaim::claim_fault(address);
     let stack = registers[libc::REG_RSP as usize] as usize;
     let is_overflow = address.abs_diff(stack) < NEAR;
     match serving() {

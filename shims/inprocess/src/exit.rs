@@ -3,7 +3,7 @@
 use seedbed_kernel::{Exit, Halt, halt, report_panic, with};
 
 use crate::fatal::{self, Fatal};
-use crate::globals::GLOBALS;
+use crate::globals::{GLOBALS, unswitched};
 use crate::state::isolation;
 
 /// Reports a panic of the running thread that the hook did not see.
@@ -11,7 +11,7 @@ pub(crate) fn notice_unwinding() {
     let thread = isolation().running_thread();
     if thread.is_some_and(|thread| !thread.panic_reported.take()) && std::thread::panicking() {
         let words = "(the program's own panic hook took the message, or it called `resume_unwind`)";
-        report_panic(words, None);
+        unswitched(|| report_panic(words, None));
     }
 }
 
@@ -26,7 +26,7 @@ pub(crate) fn end(exit: Exit) -> ! {
         fatal::end_run(Fatal::Exit(exit))
     };
     notice_unwinding();
-    halt(Halt::Exit(process, exit));
+    unswitched(|| halt(Halt::Exit(process, exit)));
     with(|kernel| kernel.waits_for("the end of its process"));
     thread.finish()
 }

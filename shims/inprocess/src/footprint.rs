@@ -6,13 +6,11 @@
 
 use std::cell::Cell;
 
-use seedbed_kernel::{Process, peek};
-
 use crate::fatal::{Fatal, end_run, own_limit};
 use crate::globals::{GLOBALS, unswapped};
 use crate::heap::{self, HEAPS, Heap, Shortage};
 use crate::limits::LIMITS;
-use crate::{host_limits, raw};
+use crate::{host_limits, raw, reclaim};
 
 /// About how many times the heap is measured on its way to the limit.
 const STEPS: usize = 32;
@@ -27,11 +25,6 @@ struct Footprint {
     /// How far the heap reached, and how much had been mapped, when each was last measured.
     heap_at: Cell<usize>,
     mapped_since: Cell<usize>,
-    /// Who was running at the last few measurements, and by how much the run then grew.
-    growth: [Cell<Option<(Process, usize)>>; 4 * STEPS],
-    asker: Cell<Option<Process>>,
-    samples: Cell<usize>,
-    sampled_size: Cell<usize>,
     /// Whether the host has refused memory. If it does again, not even the words can be made.
     was_refused: Cell<bool>,
 }
@@ -41,32 +34,8 @@ impl Footprint {
         Self {
             heap_at: Cell::new(0),
             mapped_since: Cell::new(0),
-            growth: [const { Cell::new(None) }; 4 * STEPS],
-            asker: Cell::new(None),
-            samples: Cell::new(0),
-            sampled_size: Cell::new(0),
             was_refused: Cell::new(false),
         }
-    }
-
-    /// Gives the host's count.
-    fn sample(&self) -> usize {
-        let size = resident();
-        let grown = size - self.sampled_size.replace(size).min(size);
-        // A sample comes before its memory is touched, so growth is that of the sample before.
-        let asker = self.asker.replace(peek(|kernel| kernel.current_process()));
-        if let Some(process) = asker.filter(|_| grown > 0) {
-            let place = self.samples.replace(self.samples.get() + 1) % self.growth.len();
-            self.growth[place].set(Some((process, grown)));
-        }
-        size
-    }
-
-    fn is_mostly_of_the_dead(&self) -> bool {
-        let is_dead = |process| peek(|kernel| kernel.is_alive(process)) == Some(false);
-        let samples = self.growth.iter().filter_map(Cell::get);
-        let dead = samples.filter(|(process, _)| is_dead(*process));
-        dead.map(|(_, grown)| grown).sum::<usize>() > resident() / 2
     }
 }
 
@@ -109,7 +78,6 @@ fn heap_has_grown() {
     let (footprint, extent) = (&FOOTPRINT, HEAPS[0].extent());
     if extent - footprint.heap_at.get() >= limit().max(extent) / STEPS {
         footprint.heap_at.set(extent);
-        footprint.sample();
         before_touching(0);
     }
 }
@@ -133,7 +101,7 @@ pub(crate) fn before_mapping(bytes: usize) {
     let mapped = footprint.mapped_since.take().saturating_add(bytes);
     if mapped < limit() / STEPS {
         footprint.mapped_since.set(mapped);
-    } else if footprint.sample() > limit().saturating_add(limit() / 8 + BASE) {
+    } else if resident() > limit().saturating_add(limit() / 8 + BASE) {
         end()
     }
 }
@@ -156,10 +124,11 @@ fn blame(limit: usize) -> ! {
             "Seedbed's own records (output, logs, the history and its checker) took the run past \
              {mebibytes} MiB of memory; raise the limit, or print and record less"
         ))
-    } else if FOOTPRINT.is_mostly_of_the_dead() {
+    } else if reclaim::kept() > limit / 2 {
         own_limit(format_args!(
-            "Seedbed gives back the memory of a process that has ended only when the run ends, and \
-             that took the run past {mebibytes} MiB; raise the limit, or restart less often"
+            "the memory of a process that has ended is kept if it is small, or if the test or \
+             another node still uses some, and that took the run past {mebibytes} MiB; raise the \
+             limit, or restart less often"
         ))
     }
     end_run(Fatal::OutOfMemory(limit as u64))
@@ -167,7 +136,7 @@ fn blame(limit: usize) -> ! {
 
 /// Ends a run whose heap has used up its addresses.
 fn heap_is_full() -> ! {
-    if limit() < heap::CAPACITY {
+    if limit().saturating_add(reclaim::returned()) < heap::CAPACITY {
         end()
     }
     own_limit(format_args!(

@@ -97,7 +97,8 @@ pub fn is_isolated() -> bool {
     GLOBALS.isolated.get()
 }
 
-/// Runs `work` without holding its thread, even if it calls the program's code.
+/// Runs `work` without holding its thread, even if it calls the program's code. What it allocates
+/// outlives the process.
 #[inline]
 pub fn unswitched<R>(work: impl FnOnce() -> R) -> R {
     struct Restore(bool);

@@ -7,27 +7,26 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr;
 
 use seedbed_linux::PAGE;
 
+use crate::block::{self, FreeLists};
 use crate::globals::{GLOBALS, unswapped};
 use crate::raw;
 
 /// The two heaps lie in consecutive regions of this size, starting with region `FIRST_REGION`.
 const REGION_BITS: usize = 40;
 const FIRST_REGION: usize = 0x20;
-pub(crate) const CAPACITY: usize = 32 << 30;
+pub(crate) const CAPACITY: usize = 2 * block::LARGEST;
 /// Past this much, a heap asks for huge pages. A small run would only pay for clearing them.
 const SMALL_PAGES: usize = 4 << 20;
-const SMALL: usize = 1024;
 /// Blocks this large come from the far end, in small pages, as much of one is often never used.
 pub(crate) const LARGE: usize = 256 << 10;
 /// A heap looks at its limits, and maps more if it must, each time it has grown by this much.
 pub(crate) const STEP: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
-const CLASSES: usize = SMALL / 16 + 4 * (CAPACITY.ilog2() - SMALL.ilog2()) as usize + 1;
-const HEADER: usize = size_of::<Header>();
 
 unswapped! {
     /// The run's, and the one on the side.
@@ -40,14 +39,6 @@ pub(crate) enum Shortage {
     HostRefused,
 }
 
-/// Stands just before the address that the caller was given.
-#[derive(Clone, Copy)]
-struct Header {
-    class: u32,
-    /// How far that address was moved up to align it.
-    padding: u32,
-}
-
 pub(crate) struct Heap {
     start: Cell<usize>,
     top: Cell<usize>,
@@ -56,31 +47,27 @@ pub(crate) struct Heap {
     allowance: Cell<usize>,
     /// How much is mapped at each end.
     mapped: [Cell<usize>; 2],
-    /// For each size class, the last freed block, which holds the address of the one before.
-    free: [Cell<usize>; CLASSES],
-}
-
-/// Sizes go up by 16 bytes to `SMALL`, then in four steps for each doubling.
-#[inline]
-fn class_of(size: usize) -> usize {
-    if size <= SMALL {
-        return size.div_ceil(16);
-    }
-    let doubling = (size - 1).ilog2();
-    SMALL / 16 + 4 * (doubling - SMALL.ilog2()) as usize + (((size - 1) >> (doubling - 2)) - 3)
-}
-
-#[inline]
-fn size_of_class(class: usize) -> usize {
-    match class.checked_sub(SMALL / 16) {
-        None => class * 16,
-        Some(step) => ((SMALL / 4) << (step / 4)) * (4 + step % 4),
-    }
+    /// How much of its small blocks has gone back to the host.
+    returned: Cell<usize>,
+    pub(crate) free: FreeLists,
 }
 
 fn advise(start: usize, len: usize, on_huge_pages: i32) {
     // SAFETY: such advice changes no byte, and may be refused without harm.
     unsafe { raw::syscall(libc::SYS_madvise, [start, len, on_huge_pages as usize]) };
+}
+
+/// How much of the pages that `range` lies in has been touched.
+pub(crate) fn touched(range: Range<usize>) -> usize {
+    const STRIDE: usize = 1024;
+    let in_stride = |from: usize| {
+        let (mut flags, len) = ([0u8; STRIDE], (STRIDE * PAGE).min(range.end - from));
+        // SAFETY: there is a flag for each page.
+        unsafe { raw::syscall(libc::SYS_mincore, [from, len, flags.as_mut_ptr() as usize]) };
+        flags.iter().filter(|flag| **flag & 1 != 0).count() * PAGE
+    };
+    let strides = (range.start / PAGE * PAGE..range.end).step_by(STRIDE * PAGE);
+    strides.map(in_stride).sum()
 }
 
 /// Places both heaps. `offset` moves them within their regions.
@@ -106,7 +93,8 @@ impl Heap {
             mapped: [Cell::new(0), Cell::new(0)],
             top: Cell::new(0),
             end: Cell::new(0),
-            free: [const { Cell::new(0) }; CLASSES],
+            returned: Cell::new(0),
+            free: FreeLists::new(),
         }
     }
 
@@ -130,9 +118,9 @@ impl Heap {
         ptr::eq(self, &HEAPS[0])
     }
 
-    /// The bytes that have been handed out in small blocks, free ones too.
+    /// The bytes that have been handed out in small blocks, free ones too, and have not gone back.
     pub(crate) fn small_blocks(&self) -> usize {
-        self.top.get() - self.start.get()
+        self.top.get() - self.start.get() - self.returned.get()
     }
 
     fn large_blocks(&self) -> usize {
@@ -140,24 +128,13 @@ impl Heap {
     }
 
     pub(crate) fn extent(&self) -> usize {
-        self.small_blocks() + self.large_blocks()
+        self.top.get() - self.start.get() + self.large_blocks()
     }
 
     /// Its small blocks, and the pages of its large ones that have been touched.
     #[inline(never)]
     pub(crate) fn held(&self) -> usize {
-        let (mut flags, mut pages) = ([0u8; 1024], 0);
-        let (end, stride) = (self.start.get() + CAPACITY, flags.len() * PAGE);
-        for from in (self.end.get() / PAGE * PAGE..end).step_by(stride) {
-            let len = stride.min(end - from);
-            // SAFETY: there is a flag for each page.
-            unsafe { raw::syscall(libc::SYS_mincore, [from, len, flags.as_mut_ptr() as usize]) };
-            pages += flags[..len / PAGE]
-                .iter()
-                .filter(|flag| **flag & 1 != 0)
-                .count();
-        }
-        self.small_blocks() + pages * PAGE
+        self.small_blocks() + touched(self.end.get()..self.start.get() + CAPACITY)
     }
 
     /// Makes room for a block of `size` bytes and a step more.
@@ -211,105 +188,24 @@ impl Heap {
         Ok(())
     }
 
-    /// A block of at least `size` bytes, or null if no node could have one so large. `align` is a
-    /// power of two. `extend` must make room for a block, or not return.
+    /// Fresh zeros, which nothing has had before. `extend` must make room for them, or not return.
     #[inline]
-    pub(crate) fn allocate(
-        &self,
-        size: usize,
-        align: usize,
-        zeroed: bool,
-        extend: fn(&Self, usize),
-    ) -> *mut c_void {
-        if size > CAPACITY / 2 || align > 1 << 30 {
-            return ptr::null_mut();
+    pub(crate) fn carve(&self, size: usize, extend: fn(&Self, usize)) -> usize {
+        if size > self.allowance.get() {
+            extend(self, size);
         }
-        let align = if align < 16 { 16 } else { align };
-        let class = class_of(size + HEADER + (align - 16));
-        let mut block = self.free[class].get();
-        let reused = block != 0;
-        if reused {
-            // SAFETY: a block on a free list is ours, and its first word is the link.
-            self.free[class].set(unsafe { *(block as *const usize) });
-        } else {
-            let size = size_of_class(class);
-            if size > self.allowance.get() {
-                extend(self, size);
-            }
-            self.allowance.update(|left| left - size);
-            if size < LARGE {
-                block = self.top.replace(self.top.get() + size);
-            } else {
-                block = self.end.get() - size;
-                self.end.set(block);
-            }
+        self.allowance.update(|left| left - size);
+        if size < LARGE {
+            return self.top.replace(self.top.get() + size);
         }
-        let given = (block + align - 1) & !(align - 1);
-        // SAFETY: the class has room for the header, the padding and `size` bytes.
-        unsafe {
-            *((given - HEADER) as *mut Header) = Header {
-                class: class as u32,
-                padding: (given - block) as u32,
-            };
-            if zeroed && reused {
-                ptr::write_bytes(given as *mut u8, 0, size);
-            }
-        }
-        given as *mut c_void
+        self.end.update(|end| end - size);
+        self.end.get()
     }
 
-    /// # Safety
-    /// `given` is a live block of this heap.
-    #[inline]
-    pub(crate) unsafe fn release(&self, given: *mut c_void) {
-        // SAFETY: `allocate` wrote the header, and every block has room for a link.
-        unsafe {
-            let header = *given.cast::<Header>().sub(1);
-            let block = given as usize - header.padding as usize;
-            *(block as *mut usize) = self.free[header.class as usize].replace(block);
-        }
-    }
-
-    /// Gives back the pages of a large block that has been outgrown, as few will want its size again.
-    ///
-    /// # Safety
-    /// `given` is a live block of one of the heaps, whose contents are not needed.
-    pub(crate) unsafe fn discard_contents(given: *mut c_void) {
-        // SAFETY: the caller vouches for the block, and only whole pages within it are named.
-        unsafe {
-            let start = (given as usize).next_multiple_of(PAGE);
-            let end = (given as usize + Self::usable_size(given)) / PAGE * PAGE;
-            if end >= start + LARGE {
-                let advice = libc::MADV_DONTNEED as usize;
-                raw::syscall(libc::SYS_madvise, [start, end - start, advice]);
-            }
-        }
-    }
-
-    /// # Safety
-    /// `given` is a live block of one of the heaps.
-    #[inline]
-    pub(crate) unsafe fn usable_size(given: *mut c_void) -> usize {
-        // SAFETY: `allocate` wrote the header.
-        let header = unsafe { *given.cast::<Header>().sub(1) };
-        size_of_class(header.class as usize) - HEADER - header.padding as usize
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_size_gets_the_smallest_class_that_holds_it() {
-        let edges = (11..35).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1]);
-        for size in (1..20_000).chain(edges) {
-            let class = class_of(size);
-            assert!(class < CLASSES && size_of_class(class).is_multiple_of(16));
-            assert!(
-                size_of_class(class - 1) < size && size <= size_of_class(class),
-                "{size}"
-            );
+    /// Notes that `pages`, wherever they lie, have gone back to the host.
+    pub(crate) fn note_returned(&self, pages: &Range<usize>) {
+        if (self.start.get()..self.top.get()).contains(&pages.start) {
+            self.returned.update(|bytes| bytes + pages.len());
         }
     }
 }

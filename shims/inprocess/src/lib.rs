@@ -14,7 +14,9 @@ compile_error!(
      with `default-features = false`"
 );
 
+mod arena;
 mod aside;
+mod block;
 mod callers;
 mod captures;
 mod coroutine;
@@ -42,6 +44,7 @@ mod process;
 mod program;
 mod raw;
 mod raw_call;
+mod reclaim;
 mod state;
 mod switch;
 mod symbol;

@@ -14,6 +14,8 @@ pub struct Limits {
     pub real_time: Duration,
     /// The bytes that the run may hold. Untouched pages of large blocks and of stacks do not count.
     pub memory: u64,
+    /// For a run that has ended with [`WorkerError::NeedsEndedMemory`](crate::WorkerError).
+    pub keeps_ended_memory: bool,
 }
 
 unswapped! {
@@ -21,5 +23,6 @@ unswapped! {
         cpu: Duration::MAX,
         real_time: Duration::MAX,
         memory: u64::MAX,
+        keeps_ended_memory: false,
     });
 }

@@ -8,7 +8,7 @@ use seedbed_linux::{Answer, PAGE};
 use crate::globals::{GLOBALS, unswapped};
 use crate::raw_call::RawCall;
 use crate::state::isolation;
-use crate::{fatal, footprint, raw};
+use crate::{arena, fatal, footprint, raw};
 
 const NO_MEMORY: Errno = Errno(libc::ENOMEM);
 const FIRST_MAPPING: usize = 0x3000_0000_0000;
@@ -107,7 +107,11 @@ fn map(call: &RawCall, file: Option<usize>) -> Answer {
     if is_placed {
         answer
     } else if flags & libc::MAP_STACK == 0 {
-        granted(answer, "a mapping")
+        let start = granted(answer, "a mapping")?;
+        if file.is_none() {
+            arena::note_mapping(start..start + call.word(1).next_multiple_of(PAGE));
+        }
+        Ok(start)
     } else {
         let stack = (granted(answer, "a thread's stack")?, call.word(1));
         isolation().stacks.newest.set(Some(stack));

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use seedbed_kernel::{Exit, NodeId, Process, panic_message, report_panic, with};
 
+use crate::globals::unswitched;
 use crate::host::InProcess;
 use crate::host_limits::MAIN_STACK;
 use crate::image::{self, Layout};
@@ -71,10 +72,10 @@ fn prepare(args: &'static [*const c_char], environment: &'static [*const c_char]
         if let Some(thread) = isolation().running_thread() {
             thread.panic_reported.set(true);
         }
-        report_panic(
-            panic_message(panic.payload()),
-            panic.location().map(ToString::to_string),
-        );
+        unswitched(|| {
+            let place = panic.location().map(ToString::to_string);
+            report_panic(panic_message(panic.payload()), place);
+        });
     }));
 }
 
@@ -132,8 +133,9 @@ pub fn before_reading(node: NodeId) {
 /// are in the page cache by then.
 pub fn before_stop(node: NodeId) {
     isolation().system.before_stop(node);
+    thread::bury(node);
     if let Some(program) = isolation().programs.borrow_mut().remove(&node) {
         program.image.take();
+        program.memory.give_back();
     }
-    thread::bury(node);
 }

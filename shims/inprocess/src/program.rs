@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use seedbed_linux::Process;
 
+use crate::arena::ProcessMemory;
 use crate::image::{Image, Layout};
 
 unsafe extern "C" {
@@ -23,6 +24,7 @@ pub(crate) struct Program {
     pub(crate) threads_started: Cell<usize>,
     /// Its statics while it is not running.
     pub(crate) image: RefCell<Image>,
+    pub(crate) memory: ProcessMemory,
     environment: Cell<*const *const c_char>,
     own_image: bool,
 }
@@ -36,6 +38,7 @@ impl Program {
             keys: Cell::new(0),
             threads_started: Cell::new(0),
             image: RefCell::default(),
+            memory: ProcessMemory::default(),
             environment: Cell::new(std::ptr::null()),
         }
     }

@@ -18,7 +18,7 @@ use crate::globals::is_isolated;
 use crate::lock_holders::{LOCK_HOLDERS, Taker};
 use crate::raw_call::RawCall;
 use crate::state::isolation;
-use crate::{aside, raw};
+use crate::{arena, aside, raw, reclaim};
 
 /// What Rust gives a spawned thread.
 const DEFAULT_STACK: usize = 2 << 20;
@@ -132,8 +132,10 @@ impl Future for Coroutine {
         state.swap_in(&thread.program);
         crate::switch::before_turn();
         thread.is_running.set(true);
+        thread.program.memory.enter();
         // SAFETY: the thread is suspended in `switch`, or has the frame that `clone` built.
         unsafe { switch(thread.other_stack.as_ptr()) };
+        arena::leave();
         thread.is_running.set(false);
         state.running.set(None);
         LOCK_HOLDERS.look(Taker::Thread(thread));
@@ -176,6 +178,7 @@ pub(crate) fn bury(node: NodeId) {
             && unused_below < start + len
             && (start..start + len).contains(&thread.linux.exit_word())
         {
+            reclaim::note_kept(start + len - unused_below);
             // SAFETY: the stack holds this thread's block, and nothing is below its pointer.
             unsafe { raw::syscall(libc::SYS_munmap, [start, unused_below - start]) };
         }

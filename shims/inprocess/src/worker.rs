@@ -16,6 +16,7 @@ use crate::globals::GLOBALS;
 use crate::host_limits;
 use crate::image::{Constructor, Layout};
 use crate::raw::{exit_now, write_all};
+use crate::reclaim::NEEDS_IT_AGAIN;
 
 const WORKER_NAME: &str = "seedbed-worker";
 
@@ -31,6 +32,9 @@ static TAKE_OVER: Constructor = take_over;
 pub enum WorkerError {
     /// The run's process ended like this without one.
     RunDied(ExitStatus),
+    /// The run has touched the memory of an ended process, which had been given back. Make it again
+    /// with [`Limits::keeps_ended_memory`](crate::Limits).
+    NeedsEndedMemory,
     /// The worker itself is gone.
     Io(io::Error),
 }
@@ -126,6 +130,9 @@ impl Worker {
         self.last_words = Fatal::hear(&mut reply);
         match i32::from_str_radix(status.trim_end(), 16) {
             Ok(0) => Ok(reply),
+            Ok(status) if ExitStatus::from_raw(status).code() == Some(NEEDS_IT_AGAIN) => {
+                Err(WorkerError::NeedsEndedMemory)
+            }
             Ok(status) => Err(WorkerError::RunDied(ExitStatus::from_raw(status))),
             Err(_) => {
                 Err(io::Error::other(format!("it ended with {}", self.process.wait()?)).into())

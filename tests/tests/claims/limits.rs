@@ -56,20 +56,60 @@ fn unbounded_memory_gets_a_verdict_under_a_lower_limit_of_the_hosts() {
     assert_says(String::from_utf8_lossy(&output.stdout), &[" 1 passed"]);
 }
 
+async fn restart_often(sim: &Sim, main: impl Fn() + 'static) -> Result {
+    let server = sim.node("server").process(main).start().await?;
+    for _ in 0..40 {
+        sleep(Duration::from_secs(1)).await;
+        sim.inject(seedbed::Fault::kill(server)).await?.heal().await;
+    }
+    Ok(())
+}
+
+/// In one block, in small ones, and on a thread whose stack the next process gets.
+fn hold_six_mebibytes() {
+    let small = || Vec::from_iter((0..2048).map(|_| vec![1u8; 1000]));
+    let _held = black_box((vec![1u8; 2 * MIB], small()));
+    let _more = black_box(std::thread::spawn(small).join());
+    seedbed_probe::state!("held", "all");
+    std::thread::sleep(Duration::MAX);
+}
+
+#[test]
+fn the_memory_of_killed_processes_is_given_back() {
+    #[seedbed::claim(runs = 1, memory_limit = 64 << 20)]
+    async fn restarted(sim: Sim) -> Result {
+        restart_often(&sim, hold_six_mebibytes).await
+    }
+    assert_verdict(restarted(), Status::Passed, &[]);
+}
+
+/// Keeps and checks something that each process has allocated.
+async fn restart_and_keep_a_block(sim: Sim) -> Result {
+    let (give, given) = std::sync::mpsc::channel();
+    restart_often(&sim, move || {
+        give.send(vec![7u8; MIB / 4]).unwrap();
+        hold_six_mebibytes();
+    })
+    .await?;
+    let blocks = Vec::from_iter(given.try_iter());
+    assert!(blocks.len() >= 40 && blocks.iter().all(|it| *it == [7; MIB / 4]));
+    Ok(())
+}
+
+#[test]
+fn what_a_killed_process_gave_to_the_test_stays_whole() {
+    #[seedbed::claim(runs = 1)]
+    async fn restarted(sim: Sim) -> Result {
+        restart_and_keep_a_block(sim).await
+    }
+    assert_verdict(restarted(), Status::Passed, &[]);
+}
+
 #[test]
 fn a_limit_of_seedbeds_own_is_named_and_blames_nobody_else() {
     #[seedbed::claim(runs = 1, memory_limit = 64 << 20)]
     async fn restarted(sim: Sim) -> Result {
-        let main = || {
-            let _held = black_box(vec![1u8; 4 * MIB]);
-            std::thread::sleep(Duration::MAX);
-        };
-        let server = sim.node("server").process(main).start().await?;
-        for _ in 0..100 {
-            sleep(Duration::from_secs(1)).await;
-            sim.inject(seedbed::Fault::kill(server)).await?.heal().await;
-        }
-        Ok(())
+        restart_and_keep_a_block(sim).await
     }
     let (verdict, folder) = judge(restarted());
     let answer = (verdict.status(), verdict.blame());

@@ -111,15 +111,17 @@ pub(crate) fn replace() {
     let patch_all = || patch(all.clone().filter(|(from, to)| ![0, *to].contains(from)));
     // A later version may have a function that is not listed, and mixing two heaps crashes.
     let mut status = -1;
+    // A debugger that follows forks must stay with the worker.
+    let flags = (libc::CLONE_UNTRACED | libc::SIGCHLD) as usize;
     // SAFETY: the worker has one thread, and `status` is valid for the call.
     unsafe {
-        match libc::fork() {
+        match raw::syscall(libc::SYS_clone, [flags]) as i32 {
             0 => {
                 patch_all();
                 raw::exit_now((!uses_only_our_heap()).into())
             }
             // The run will meet the same limit, and name it.
-            -1 => status = 0,
+            ..0 => status = 0,
             trial => while libc::waitpid(trial, &mut status, 0) != trial {},
         }
     }

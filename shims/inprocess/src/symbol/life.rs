@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 
 use seedbed_kernel::Exit;
 
-use crate::globals::GLOBALS;
+use crate::globals::{GLOBALS, unswitched};
 use crate::image::{self, Layout};
 use crate::state::isolation;
 use crate::{crash, exit};
@@ -82,8 +82,9 @@ unsafe extern "C-unwind" fn unwind(exception: *mut c_void) -> c_int {
 /// `clone` comes from inside glibc, so this is the first place where a new thread can run.
 unsafe extern "C" fn create_thread(a: usize, b: usize, c: usize, d: usize) -> c_int {
     type Create = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
+    // glibc keeps what it allocates here with the stack, which another node may get next.
     // SAFETY: that is the signature of `pthread_create`, whose arguments are passed on.
-    let errno = unsafe { real!(pthread_create as Create)(a, b, c, d) };
+    let errno = unswitched(|| unsafe { real!(pthread_create as Create)(a, b, c, d) });
     if GLOBALS.isolated.get() && GLOBALS.serving.get().is_none() {
         crate::gate::offer_switch();
     }

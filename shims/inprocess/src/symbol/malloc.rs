@@ -2,10 +2,13 @@
 
 use std::ffi::{c_int, c_void};
 
+use seedbed_linux::PAGE;
+
 use super::set_errno;
-use crate::footprint;
+use crate::block::{self, HEADER, Header, class_of, size_of_class};
 use crate::globals::GLOBALS;
-use crate::heap::{self, Heap};
+use crate::heap::{Heap, LARGE};
+use crate::{arena, footprint, raw};
 
 unsafe extern "C" {
     safe fn __libc_malloc(size: usize) -> *mut c_void;
@@ -24,13 +27,73 @@ define!(realloc => realloc);
 define!(free => free);
 define!(malloc_usable_size => malloc_usable_size);
 
-#[inline]
+/// A block of at least `size` bytes, or null if no node could have one so large. `align` is a power
+/// of two.
+#[inline(always)]
 fn allocate(heap: &Heap, size: usize, align: usize, zeroed: bool) -> *mut c_void {
-    let block = heap.allocate(size, align, zeroed, footprint::extend);
-    if block.is_null() {
+    if size > block::LARGEST || align > 1 << 30 {
         set_errno(libc::ENOMEM);
+        return std::ptr::null_mut();
     }
-    block
+    let align = if align < 16 { 16 } else { align };
+    let class = class_of(size + HEADER + (align - 16));
+    let (free, arena) = match arena::current() {
+        Some(arena) if heap.is_the_runs() => (&arena.free, arena.number),
+        _ => (&heap.free, 0),
+    };
+    let reused = free.pop(class);
+    let (block, arena) = match reused {
+        Some(block) => (block, arena),
+        None => carve(heap, size_of_class(class)),
+    };
+    let given = (block + align - 1) & !(align - 1);
+    // SAFETY: the class has room for the header, the padding and `size` bytes.
+    unsafe {
+        *((given - HEADER) as *mut Header) = Header {
+            class: class as u16,
+            arena,
+            padding: (given - block) as u32,
+        };
+        if zeroed && reused.is_some() {
+            std::ptr::write_bytes(given as *mut u8, 0, size);
+        }
+    }
+    given as *mut c_void
+}
+
+/// A fresh block, and the number of its arena.
+#[inline(never)]
+fn carve(heap: &Heap, size: usize) -> (usize, u16) {
+    match heap.is_the_runs().then(|| arena::for_fresh(size)).flatten() {
+        Some(arena) => (arena.carve(size), arena.number),
+        None => (heap.carve(size, footprint::extend), 0),
+    }
+}
+
+/// # Safety
+/// `given` is a live block of `heap`.
+#[inline(always)]
+unsafe fn release(heap: &Heap, given: *mut c_void) {
+    // SAFETY: the caller vouches for the block.
+    unsafe {
+        match Header::of(given) {
+            header @ Header { arena: 0, .. } => heap.free.push(given, header),
+            header => arena::numbered(header.arena).free.push(given, header),
+        }
+    }
+}
+
+/// Gives back the pages of a large block that has been outgrown, as few will want its size again.
+///
+/// # Safety
+/// `given` is a live block of `len` bytes, whose contents are not needed.
+unsafe fn discard_contents(given: usize, len: usize) {
+    let (start, end) = (given.next_multiple_of(PAGE), (given + len) / PAGE * PAGE);
+    if end >= start + LARGE {
+        let advice = libc::MADV_DONTNEED as usize;
+        // SAFETY: only whole pages within the block are named.
+        unsafe { raw::syscall(libc::SYS_madvise, [start, end - start, advice]) };
+    }
 }
 
 pub(super) extern "C" fn malloc(size: usize) -> *mut c_void {
@@ -108,11 +171,11 @@ pub(super) unsafe extern "C" fn realloc_aligned(
         let Some(heap) = Heap::owning(block) else {
             return realloc_glibcs(block, size, align);
         };
-        let usable = Heap::usable_size(block);
+        let usable = Header::of(block).usable_size();
         if size <= usable && block.addr() & (align - 1) == 0 {
             return block;
         }
-        if usable >= heap::LARGE && heap.is_the_runs() {
+        if usable >= LARGE && heap.is_the_runs() {
             footprint::before_touching(usable);
         }
         let larger = allocate(heap, size, align, false);
@@ -120,8 +183,8 @@ pub(super) unsafe extern "C" fn realloc_aligned(
             larger
                 .cast::<u8>()
                 .copy_from_nonoverlapping(block.cast(), usable.min(size));
-            Heap::discard_contents(block);
-            heap.release(block);
+            discard_contents(block.addr(), usable);
+            release(heap, block);
         }
         larger
     }
@@ -151,7 +214,7 @@ pub(super) unsafe extern "C" fn free(block: *mut c_void) {
     // SAFETY: as for `realloc`.
     unsafe {
         match Heap::owning(block) {
-            Some(heap) => heap.release(block),
+            Some(heap) => release(heap, block),
             // glibc would map an arena for this thread, and so move the run's addresses.
             None if GLOBALS.isolated.get() => {}
             None => __libc_free(block),
@@ -163,7 +226,7 @@ pub(super) unsafe extern "C" fn malloc_usable_size(block: *mut c_void) -> usize 
     // SAFETY: as for `realloc`.
     unsafe {
         match Heap::owning(block) {
-            Some(_) => Heap::usable_size(block),
+            Some(_) => Header::of(block).usable_size(),
             None => real!(malloc_usable_size as unsafe extern "C" fn(*mut c_void) -> usize)(block),
         }
     }

@@ -115,9 +115,28 @@ fn untouched_and_freed_memory_does_not_count() {
 #[test]
 fn the_memory_of_dead_processes_is_not_blamed_on_the_system() {
     let script: Script = |run| loop {
-        run_small(run, || std::mem::forget(black_box(vec![1u8; 4 << 20])));
+        seedbed_inprocess::set_limits(Limits {
+            memory: SMALL,
+            keeps_ended_memory: true,
+            ..LIMITS
+        });
+        run_node(run, || std::mem::forget(black_box(vec![1u8; 4 << 20])));
     };
     assert_own_limit(run(script), "a process that has ended");
+}
+
+#[test]
+fn the_mappings_of_dead_processes_are_given_back() {
+    fn main() {
+        let (len, flags) = (8 << 20, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: the mapping is new, and that long.
+        unsafe {
+            let start = libc::mmap(std::ptr::null_mut(), len, libc::PROT_WRITE, flags, -1, 0);
+            start.write_bytes(1, len);
+        }
+    }
+    let script: Script = |run| (0..40).fold(String::new(), |_, _| run_small(run, main));
+    assert_ends_well(run(script));
 }
 
 #[test]

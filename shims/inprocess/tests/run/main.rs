@@ -16,6 +16,7 @@ use seedbed_kernel::{ChoicePlan, Exit, Halt, NodeId, Run, panic_message, peek, w
 
 const MIB: u64 = 1 << 20;
 const LIMITS: Limits = Limits {
+    keeps_ended_memory: false,
     cpu: Duration::from_secs(60),
     real_time: Duration::MAX,
     memory: 4096 * MIB,

@@ -64,6 +64,7 @@ struct Request<J> {
     search_path: Option<OsString>,
     /// What to do in place of the claim.
     order: Option<Order>,
+    keeps_ended_memory: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -113,26 +114,31 @@ impl Forked {
         let mut worker = spare
             .map_or_else(|| Worker::start(serve), Ok)
             .map_err(refusal)?;
-        let request = Request {
+        let mut request = Request {
             claim: self.0,
             job,
             search_path: std::env::var_os("PATH"),
             order,
+            keeps_ended_memory: false,
         };
-        let request = serde_json::to_string(&request).expect("a job is plain data");
-        let cause = match worker.request(&request) {
-            Ok(reply) => {
-                idle().push(worker);
-                match serde_json::from_str(&reply) {
-                    Ok(result) => return Ok(result),
-                    Err(error) => {
-                        Cause::OwnLimit(format!("a run's result cannot be read: {error}"))
+        let cause = loop {
+            match worker.request(&serde_json::to_string(&request).expect("a job is plain data")) {
+                Ok(reply) => {
+                    idle().push(worker);
+                    match serde_json::from_str(&reply) {
+                        Ok(result) => return Ok(result),
+                        Err(error) => {
+                            break Cause::OwnLimit(format!(
+                                "a run's result cannot be read: {error}"
+                            ));
+                        }
                     }
                 }
-            }
-            Err(WorkerError::Io(error)) => return Err(refusal(error)),
-            Err(WorkerError::RunDied(status)) => {
-                (worker.last_words().cloned()).map_or_else(|| death(status), cause)
+                Err(WorkerError::Io(error)) => return Err(refusal(error)),
+                Err(WorkerError::RunDied(status)) => {
+                    break (worker.last_words().cloned()).map_or_else(|| death(status), cause);
+                }
+                Err(WorkerError::NeedsEndedMemory) => request.keeps_ended_memory = true,
             }
         };
         Ok(Reply::Ran(RunResult::lost(job.plan.clone(), cause)))
@@ -192,6 +198,7 @@ fn serve(request: &str) -> ! {
         job,
         search_path,
         order,
+        keeps_ended_memory,
     } = Box::leak(request);
     let job = &*job;
     let programs = &*Box::leak(Box::new(ProgramSetup {
@@ -210,6 +217,7 @@ fn serve(request: &str) -> ! {
             cpu: job.limits.cpu,
             real_time: job.limits.real_time,
             memory: job.limits.memory,
+            keeps_ended_memory: *keeps_ended_memory,
         });
         let claim = &CLAIMS[*claim];
         let (mut run, sim) = run::begin(claim, job, Drawn::default());

@@ -14,7 +14,7 @@ use seedbed_probe::__private::{Simulator, Site};
 
 use super::background::Work;
 use super::buggify::Sites;
-use super::state::States;
+use super::state::{States, sight};
 use crate::draws::Draws;
 use crate::host::{aside, offer_switch, unswitched};
 use crate::journal::Journal;
@@ -61,8 +61,7 @@ impl Probes {
         let (job, after_probes) = (&self.draws.job, self.passed.get());
         *entry(&mut self.journal.evidence().probes, site.name) += u64::from(seen.is_some());
         if let Some(seen) = seen.filter(|_| job.wants_plan) {
-            let sight =
-                hash_bytes(site.name.as_bytes()).rotate_left(1) ^ hash_bytes(seen.as_bytes());
+            let sight = sight(site.name, seen);
             let (time, sightings) = (now(), &mut *self.sightings.borrow_mut());
             if sightings.len() < MOST_SIGHTINGS && !sightings.contains_key(&sight) {
                 aside(|| sightings.insert(sight, Sighting { after_probes, time }));
@@ -133,7 +132,7 @@ impl Simulator for Hook {
         let value = value.to_string();
         with_probes(|probes| {
             probes.pass(site, Some(&value));
-            probes.states.set(site.name, value);
+            probes.states.set(site.name, &value);
             if let Some(failure) = probes.states.broken_invariant(&probes.journal) {
                 probes.journal.fail(failure);
             }

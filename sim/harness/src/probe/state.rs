@@ -13,6 +13,11 @@ use crate::kernel::{failure, name_of};
 
 type Rule = Box<dyn Fn() -> Result>;
 
+/// Stands for a probe and what it showed.
+pub(super) fn sight(name: &str, value: &str) -> u64 {
+    hash_bytes(name.as_bytes()).rotate_left(1) ^ hash_bytes(value.as_bytes())
+}
+
 #[derive(Default)]
 pub(crate) struct States {
     values: RefCell<BTreeMap<(&'static str, Process), String>>,
@@ -40,18 +45,18 @@ impl States {
             .collect()
     }
 
-    pub(super) fn set(&self, name: &'static str, value: String) {
+    pub(super) fn set(&self, name: &'static str, value: &str) {
         let process = with(|kernel| {
             let (process, digest) = (kernel.current_process(), hash_bytes(value.as_bytes()));
             let words = format_args!("{name} is {value}");
             kernel.record(process.node, EventKind::Output, digest, words);
             process
         });
-        if self.values.borrow().get(&(name, process)) != Some(&value) {
-            let digest = hash_bytes(name.as_bytes()).rotate_left(1) ^ hash_bytes(value.as_bytes());
-            with(|kernel| kernel.note_probe(digest));
+        let mut values = self.values.borrow_mut();
+        if values.get(&(name, process)).is_none_or(|old| old != value) {
+            with(|kernel| kernel.note_probe(sight(name, value)));
+            values.insert((name, process), value.into());
         }
-        self.values.borrow_mut().insert((name, process), value);
     }
 
     pub(crate) fn broken_invariant(&self, journal: &Journal) -> Option<Failure> {
