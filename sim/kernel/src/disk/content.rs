@@ -3,12 +3,17 @@
 //! Both are sparse maps of sectors, which they share until one is written. Past the size, a sector
 //! holds zeros. One that is missing holds what the file began with, or else zeros.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::base::Original;
 use super::sectors::{SECTOR, Sector, Sectors};
+
+/// A file keeps every unsynced version of its sectors until they come to 8 MiB more than its size.
+const SPARE_VERSIONS: usize = 16_384;
+/// From then on it keeps this many of each, the newest.
+const VERSIONS_KEPT: u32 = 16;
 
 #[derive(Clone, Default)]
 pub(super) struct Image {
@@ -35,6 +40,8 @@ pub(super) struct Content {
     pub(super) pending: VecDeque<Change>,
     /// How many changes there have ever been.
     made: u64,
+    /// How many were pending when old versions were last forgotten, if no sync has come since.
+    after_forgetting: usize,
     /// How many sectors from the start have their space set aside.
     pub(super) reserved: u64,
     /// Whether a node wrote to it, rather than the test loading it.
@@ -127,13 +134,18 @@ impl Image {
         }
     }
 
-    pub(super) fn apply(&mut self, change: Change) {
-        if change.size < self.size {
-            self.cut(change.size);
-        }
-        self.size = change.size;
-        if let Some((index, sector)) = change.sector {
-            self.sectors.insert(index, sector);
+    pub(super) fn apply(&mut self, changes: impl IntoIterator<Item = Change>) {
+        let mut changes = changes.into_iter().peekable();
+        while let Some(size) = changes.peek().map(|change| change.size) {
+            if size < self.size {
+                self.cut(size);
+            }
+            let up_to_a_cut = std::iter::from_fn(|| {
+                let change = changes.next_if(|change| change.size >= self.size)?;
+                self.size = change.size;
+                Some(change.sector)
+            });
+            self.sectors.extend(up_to_a_cut.flatten());
         }
     }
 }
@@ -184,19 +196,20 @@ impl Content {
 
     pub(super) fn write(&mut self, offset: u64, bytes: &[u8]) {
         self.written = true;
+        let earlier = self.pending.len();
         for (index, within, place) in spans(offset, bytes.len()) {
             self.cached.size = self.cached.size.max(offset + place.end as u64);
-            let sector = match <&[u8; SECTOR as usize]>::try_from(&bytes[place.clone()]) {
-                Ok(whole) => Rc::new(*whole),
-                Err(_) => {
-                    let mut sector = self.cached.sector(index);
-                    sector[within].copy_from_slice(&bytes[place]);
-                    Rc::new(sector)
-                }
+            let sector = if place.len() == SECTOR as usize {
+                Sector::try_from(Rc::<[u8]>::from(&bytes[place])).expect("it is that long")
+            } else {
+                let mut sector = self.cached.sector(index);
+                sector[within].copy_from_slice(&bytes[place]);
+                Rc::new(sector)
             };
-            self.cached.sectors.insert(index, sector.clone());
             self.note(Some((index, sector)));
         }
+        let written = self.pending.range(earlier..);
+        (self.cached.sectors).extend(written.filter_map(|change| change.sector.clone()));
     }
 
     #[inline]
@@ -207,6 +220,30 @@ impl Content {
             size: self.cached.size,
         });
         self.made += 1;
+    }
+
+    pub(super) fn has_many_versions(&self) -> bool {
+        let room = self.cached.sectors.count() as usize + SPARE_VERSIONS;
+        self.pending.len() > room.max(2 * self.after_forgetting)
+    }
+
+    /// Forgets all but the newest versions of each sector, as if the others had been overwritten
+    /// before Linux wrote them back. What a sync with one of `marks` is to make durable stays.
+    pub(super) fn forget_old_versions(&mut self, marks: &[u64]) {
+        let mut newer = BTreeMap::<_, u32>::new();
+        for change in self.pending.iter_mut().rev() {
+            let syncs_before = marks.iter().filter(|mark| **mark <= change.serial).count();
+            change.sector.take_if(|(index, _)| {
+                let count = newer.entry((*index, syncs_before)).or_default();
+                *count += 1;
+                *count > VERSIONS_KEPT
+            });
+        }
+        let mut size = self.durable.size;
+        self.pending.retain(|change| {
+            std::mem::replace(&mut size, change.size) != size || change.sector.is_some()
+        });
+        self.after_forgetting = self.pending.len();
     }
 
     /// Makes `bytes` read as zeros, and frees the sectors that lie wholly within them.
@@ -247,25 +284,22 @@ impl Content {
 
     /// Takes the changes before `mark` out of the pending ones.
     pub(super) fn take_pending(&mut self, mark: u64) -> Vec<Change> {
+        self.after_forgetting = 0;
         let count = self.pending.partition_point(|change| change.serial < mark);
         self.pending.drain(..count).collect()
     }
 
     pub(super) fn make_durable(&mut self, mark: u64) {
-        for change in self.take_pending(mark) {
-            self.durable.apply(change);
-        }
+        let changes = self.take_pending(mark);
+        self.durable.apply(changes);
     }
 
     /// What a failed sync does on Linux: the pages count as clean, though they were never written.
     /// The cache still shows them.
     pub(super) fn drop_dirty(&mut self, mark: u64) {
-        for change in self.take_pending(mark) {
-            self.durable.apply(Change {
-                sector: None,
-                ..change
-            });
-        }
+        let mut changes = self.take_pending(mark);
+        changes.iter_mut().for_each(|change| change.sector = None);
+        self.durable.apply(changes);
     }
 
     /// Ends the changes to `bytes` from before `mark`, which become durable or else are dropped.

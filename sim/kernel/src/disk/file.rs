@@ -262,6 +262,10 @@ impl Kernel {
             .misdirection(node, start, len as u64, size)
             .unwrap_or(start);
         inode.content()?.write(landed, bytes);
+        if inode.content()?.has_many_versions() {
+            let marks = self.marks_of_syncs(node, &inode);
+            inode.content()?.forget_old_versions(&marks);
+        }
         if landed != start && end > size {
             inode.content()?.resize(end);
         }

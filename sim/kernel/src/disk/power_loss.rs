@@ -97,7 +97,7 @@ impl Outage<'_> {
             return true;
         }
         let interrupted = changes.drain(written..).next();
-        changes.into_iter().for_each(|change| image.apply(change));
+        image.apply(changes);
         if let (
             Fate::Torn,
             true,

@@ -34,6 +34,19 @@ impl Sectors {
         *self.occupy(index) = Some(sector);
     }
 
+    /// Quicker than one at a time, as neighbours share a look-up.
+    #[inline]
+    pub(super) fn extend(&mut self, sectors: impl Iterator<Item = (u64, Sector)>) {
+        let mut sectors = sectors.peekable();
+        while let Some(number) = sectors.peek().map(|(index, _)| index / GROUP) {
+            let group = self.groups.entry(number).or_default();
+            while let Some((index, sector)) = sectors.next_if(|it| it.0 / GROUP == number) {
+                let old = group[(index % GROUP) as usize].replace(sector);
+                self.count += u64::from(old.is_none());
+            }
+        }
+    }
+
     pub(super) fn remove(&mut self, index: u64) {
         let group = self.groups.get_mut(&(index / GROUP));
         let gone = group.and_then(|group| group[(index % GROUP) as usize].take());

@@ -320,6 +320,14 @@ impl Kernel {
         self.world.moment(node, Moment::Sync, &"", Detail::None);
     }
 
+    /// Up to where each sync that has begun covers the content of `inode`.
+    pub(super) fn marks_of_syncs(&self, node: NodeId, inode: &Inode) -> Vec<u64> {
+        let syncs = self.storage.disk(node).into_iter().flat_map(|it| &it.syncs);
+        let scopes = syncs.map(|id| &self.storage.syncs[id.0].scope);
+        let own = scopes.filter(|scope| scope.inode.number == inode.number);
+        own.map(|scope| scope.content_mark).collect()
+    }
+
     /// How many syncs have begun and not completed on `node`.
     pub fn syncs_in_flight(&self, node: NodeId) -> usize {
         let syncs = self

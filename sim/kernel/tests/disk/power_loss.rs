@@ -297,3 +297,56 @@ fn an_exchange_of_names_survives_whole_or_not_at_all() {
     let both = |kernel: &mut Kernel| text(kernel, "/a") + &text(kernel, "/b");
     assert_eq!(outcomes(exchange, both), ["12", "21"]);
 }
+
+/// Writes each of `versions` over the first sector.
+fn overwrite(kernel: &mut Kernel, file: FileId, versions: std::ops::Range<u32>) {
+    for version in versions {
+        kernel
+            .write_file(file, Some(0), &version.to_le_bytes())
+            .unwrap();
+    }
+}
+
+fn version(kernel: &mut Kernel) -> u32 {
+    u32::from_le_bytes(read(kernel, "/f").unwrap().try_into().unwrap())
+}
+
+#[test]
+fn of_very_many_overwrites_the_synced_and_the_newest_can_be_left_and_no_others() {
+    const LAST: u32 = 16_386;
+    let left = BTreeSet::from_iter((0..24).map(|seed| {
+        let _run = boot(seed);
+        with(|kernel| {
+            let file = given(kernel, "/f", &[0; 4]);
+            overwrite(kernel, file, 1..LAST + 1);
+            kernel.power_off(NODE);
+            version(kernel)
+        })
+    }));
+    assert!(
+        left.len() > 4 && left.contains(&0) && left.contains(&LAST),
+        "{left:?}"
+    );
+    assert!(
+        left.iter().all(|it| *it == 0 || *it > LAST - 16),
+        "{left:?}"
+    );
+}
+
+#[test]
+fn a_sync_keeps_its_version_however_often_that_is_overwritten_meanwhile() {
+    for seed in 0..8 {
+        let mut run = boot(seed);
+        with(|kernel| {
+            let file = given(kernel, "/f", &[0; 4]);
+            overwrite(kernel, file, 1..8);
+            kernel.begin_sync(file).unwrap();
+            overwrite(kernel, file, 8..17_000);
+        });
+        assert_eq!(run.resume(), Halt::Deadlock);
+        with(|kernel| {
+            kernel.power_off(NODE);
+            assert!(version(kernel) >= 7, "seed {seed}");
+        });
+    }
+}
