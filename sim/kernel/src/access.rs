@@ -2,8 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::mem::ManuallyDrop;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::Waker;
 
 use crate::Kernel;
@@ -11,6 +10,7 @@ use crate::run::Halts;
 use crate::task::TaskKey;
 
 pub(crate) struct Shared {
+    own: Weak<Self>,
     pub(crate) kernel: RefCell<Kernel>,
     /// Waking or dropping a waker runs foreign code, so both wait until the kernel is released.
     due: RefCell<VecDeque<Waker>>,
@@ -43,6 +43,8 @@ impl Shared {
     }
 
     fn wake_due(&self) {
+        // A foreign waker may do anything, even end the run.
+        let _alive = self.own.upgrade();
         self.any_is_due.set(false);
         loop {
             let Some(waker) = self.due.borrow_mut().pop_front() else {
@@ -72,7 +74,8 @@ impl Shared {
 
 thread_local! {
     // No destructor: the destructors of other thread-locals still close sockets and files.
-    static CURRENT: Cell<Option<ManuallyDrop<KernelRef>>> = const { Cell::new(None) };
+    /// Null, or from `Rc::into_raw`.
+    static CURRENT: Cell<*const Shared> = const { Cell::new(std::ptr::null()) };
 }
 
 /// A reference to a run's kernel, for handing to the run's simulated threads.
@@ -81,7 +84,8 @@ pub struct KernelRef(pub(crate) Rc<Shared>);
 
 impl KernelRef {
     pub(crate) fn new(kernel: Kernel) -> Self {
-        Self(Rc::new(Shared {
+        Self(Rc::new_cyclic(|own| Shared {
+            own: own.clone(),
             kernel: RefCell::new(kernel),
             due: RefCell::default(),
             any_is_due: Cell::new(false),
@@ -92,20 +96,14 @@ impl KernelRef {
     }
 
     /// The kernel that [`with`] reaches from this thread.
-    #[inline(always)]
     pub fn current() -> Option<Self> {
-        CURRENT.with(|current| {
-            let kernel = current.take();
-            let copy = kernel.as_deref().cloned();
-            current.set(kernel);
-            copy
-        })
+        shared(|shared| shared.own.upgrade().map(Self))?
     }
 
     /// Makes this the kernel that [`with`] reaches from this thread.
     pub fn enter(self) {
         assert!(!in_run(), "a Seedbed run cannot start inside another");
-        CURRENT.set(Some(ManuallyDrop::new(self)));
+        CURRENT.set(Rc::into_raw(self.0));
     }
 
     /// The kernel itself, for a host that must report from the middle of a call to it.
@@ -113,21 +111,34 @@ impl KernelRef {
         &self.0.kernel
     }
 
+    /// # Panics
+    /// Inside a call to the kernel.
+    #[expect(unsafe_code, reason = "it undoes `enter`")]
     pub(crate) fn leave() {
-        drop(CURRENT.take().map(ManuallyDrop::into_inner));
+        shared(|shared| drop(shared.kernel.borrow_mut()));
+        let current = CURRENT.replace(std::ptr::null());
+        // SAFETY: it came from `into_raw`, and is given up only here.
+        drop((!current.is_null()).then(|| unsafe { Rc::from_raw(current) }));
     }
 }
 
-/// `call` runs outside the thread-local's own closure, which is then small enough to inline.
+/// `call` may run code from outside this crate only while it has the kernel borrowed, or through
+/// [`Shared::wake_due`].
 #[inline(always)]
+#[expect(unsafe_code, reason = "counting each use was a tenth of a system call")]
 pub(crate) fn shared<R>(call: impl FnOnce(&Shared) -> R) -> Option<R> {
-    Some(call(&KernelRef::current()?.0))
+    let current = CURRENT.get();
+    if current as usize == 0 {
+        return None;
+    }
+    // SAFETY: the thread has a count of it until `leave`, which refuses a kernel that is borrowed.
+    Some(call(unsafe { &*current }))
 }
 
 /// Whether this thread belongs to a run.
-#[inline]
+#[inline(always)]
 pub fn in_run() -> bool {
-    KernelRef::current().is_some()
+    CURRENT.get() as usize != 0
 }
 
 /// Calls into the kernel. Wakers that the call released are woken before this returns.
@@ -137,8 +148,11 @@ pub fn in_run() -> bool {
 #[inline(always)]
 #[track_caller]
 pub fn with<R>(call: impl FnOnce(&mut Kernel) -> R) -> R {
-    match KernelRef::current() {
-        Some(kernel) => kernel.0.with(call),
+    match shared(
+        #[inline(always)]
+        |shared| shared.with(call),
+    ) {
+        Some(result) => result,
         None => outside_a_run(),
     }
 }

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 
-use seedbed_kernel::{Errno, Readiness};
+use seedbed_kernel::{Errno, Readiness, Waiters, try_with};
 
-use super::bell::{Bell, ready_if};
+use super::bell::ready_if;
 use crate::abi::EpollEvent;
 use crate::guest::Answer;
 
@@ -49,9 +49,13 @@ struct Interest {
 }
 
 #[derive(Default)]
-struct List {
-    entries: Mutex<VecDeque<Key>>,
-    bell: Bell,
+struct List(Mutex<Listed>);
+
+/// The lock is never contended, but each use of it is slow, so the two share one.
+#[derive(Default)]
+struct Listed {
+    entries: VecDeque<Key>,
+    waiters: Waiters,
 }
 
 struct Entry {
@@ -61,8 +65,8 @@ struct Entry {
 }
 
 impl List {
-    fn entries(&self) -> MutexGuard<'_, VecDeque<Key>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Listed> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -72,11 +76,14 @@ impl Wake for Entry {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.is_listed.load(Relaxed) {
-            self.is_listed.store(true, Relaxed);
-            self.list.entries().push_back(self.key);
-        }
-        self.list.bell.ring();
+        try_with(|_| {
+            let mut listed = self.list.lock();
+            if !self.is_listed.load(Relaxed) {
+                self.is_listed.store(true, Relaxed);
+                listed.entries.push_back(self.key);
+            }
+            listed.waiters.wake_all();
+        });
     }
 }
 
@@ -94,10 +101,7 @@ impl Drop for Interest {
     fn drop(&mut self) {
         // Its waker may outlive it, and must not list a later owner of the number.
         if self.entry.is_listed.swap(true, Relaxed) {
-            self.entry
-                .list
-                .entries()
-                .retain(|key| *key != self.entry.key);
+            (self.entry.list.lock().entries).retain(|key| *key != self.entry.key);
         }
     }
 }
@@ -167,16 +171,28 @@ impl Epoll {
             || members.any(|member| member.as_set().is_some_and(|set| set.leads_to(other)))
     }
 
-    /// Hands at most `room` events to `report`, with each one's place, and says how many.
+    /// Hands at most `room` events to `report`, with each one's place, and says how many. With none,
+    /// `waker` hears of the next.
     pub(crate) fn collect(
         &self,
         room: usize,
+        waker: &Waker,
         mut report: impl FnMut(usize, EpollEvent) -> Answer<()>,
     ) -> Answer {
         let (mut interests, mut count) = (self.interests.borrow_mut(), 0);
-        let listed = self.list.entries().len();
-        for _ in 0..listed {
-            let Some(key) = self.list.entries().pop_front_if(|_| count < room) else {
+        let mut listed = self.list.lock();
+        let Some(first) = listed.entries.pop_front() else {
+            listed.waiters.add(waker);
+            return Ok(0);
+        };
+        let others = listed.entries.len();
+        drop(listed);
+        for nth in 0..=others {
+            let key = match nth {
+                0 => Some(first),
+                _ => self.list.lock().entries.pop_front_if(|_| count < room),
+            };
+            let Some(key) = key else {
                 break;
             };
             let Some(interest) = interests.get_mut(&key) else {
@@ -201,12 +217,15 @@ impl Epoll {
                 interest.waker.wake_by_ref();
             }
         }
+        if count == 0 {
+            self.watch(waker);
+        }
         Ok(count)
     }
 
     pub(super) fn readiness(&self) -> Readiness {
         let interests = self.interests.borrow();
-        let listed = self.list.entries().clone();
+        let listed = self.list.lock().entries.clone();
         ready_if(
             listed
                 .iter()
@@ -217,6 +236,6 @@ impl Epoll {
     }
 
     pub(crate) fn watch(&self, waker: &Waker) {
-        self.list.bell.listen(waker);
+        self.list.lock().waiters.add(waker);
     }
 }

@@ -75,12 +75,9 @@ fn wait_on_set(call: &Call, timeout: Option<Duration>) -> Answer {
         });
     };
     let found = call.until(Wait::Epoll, timeout.map(after), |waker| {
-        let found = epoll.collect(room as usize, |place, event| {
+        let found = epoll.collect(room as usize, waker, |place, event| {
             call.ptr(1).at(place).write(event)
         });
-        if found == Ok(0) {
-            epoll.watch(waker);
-        }
         Some(found).filter(|found| *found != Ok(0))
     });
     found.unwrap_or(Ok(0))
