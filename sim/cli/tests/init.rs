@@ -45,7 +45,7 @@ fn every_line_of_a_manifest_stays_and_a_second_run_changes_nothing() {
     for rest in [
         "",
         "\n# Why.\n[dev-dependencies]\nzed='1'\n\n[profile.dev]\ndebug = 1 # less\n\n# The end.\n",
-        "\n[profile.dev.package.\"*\"]\nopt-level = 1\n",
+        "\n[profile.dev.package.\"*\"]\nopt-level = 3\n",
         "\n[profile.dev.package]\nseedbed-linux.opt-level = 2\n",
         "\n[profile]\ndev.debug = 1\n",
     ] {
@@ -63,8 +63,12 @@ fn every_line_of_a_manifest_stays_and_a_second_run_changes_nothing() {
                 "{after}"
             );
             let parsed: toml_edit::DocumentMut = after.parse().unwrap();
-            let level = &parsed["profile"]["dev"]["package"]["seedbed-kernel"]["opt-level"];
-            assert_eq!(level.as_integer(), Some(3));
+            let level = &parsed["profile"]["dev"]["package"]["*"]["opt-level"];
+            assert_eq!(
+                level.as_integer(),
+                Some(if rest.contains('*') { 3 } else { 1 })
+            );
+            assert_eq!(after.contains("line-tables-only"), !rest.contains("debug"));
             assert_eq!(
                 parsed["dev-dependencies"]["seedbed"]["git"].as_str(),
                 Some("file:///seedbed")
@@ -73,6 +77,14 @@ fn every_line_of_a_manifest_stays_and_a_second_run_changes_nothing() {
             assert_eq!(project.read("Cargo.toml"), after);
         }
     }
+}
+
+#[test]
+fn a_profile_that_is_optimized_already_is_not_made_slower() {
+    let manifest = format!("{PACKAGE}[profile.dev]\nopt-level = 2\ndebug = false\n");
+    let project = Project::new(&[("Cargo.toml", &manifest), MAIN]);
+    project.init(&[], 0);
+    assert!(!project.read("Cargo.toml").contains("profile.dev.package"));
 }
 
 #[test]
@@ -121,7 +133,7 @@ fn in_a_workspace_the_root_gets_the_profile_and_the_member_the_rest() {
     assert!(
         project
             .read("Cargo.toml")
-            .contains("seedbed-inprocess.opt-level = 3")
+            .contains("[profile.dev.package.\"*\"]\nopt-level = 1")
     );
     let member = format!("{PACKAGE}\n[dev-dependencies]\nseedbed = {{ workspace = true }}\n");
     assert_eq!(project.read("shop/Cargo.toml"), member);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::hot::HOT;
+use super::profile::FOR_DEPENDENCIES;
 
 pub struct Manifest {
     pub path: PathBuf,
@@ -64,15 +64,19 @@ impl Manifest {
         Ok(())
     }
 
-    /// Gives the packages that it had no settings for.
-    pub fn optimize_seedbed(&mut self) -> Result<Vec<&'static str>> {
-        let packages = self.table(&["profile", "dev", "package"])?;
-        let missing = Vec::from_iter(HOT.into_iter().filter(|name| !packages.contains_key(name)));
-        for name in &missing {
-            let mut settings = InlineTable::from_iter([("opt-level", 3)]);
-            settings.set_dotted(true);
-            packages.insert(name, Value::from(settings).into());
+    /// Gives the lines that it added. What the profile sets for all code, or for all dependencies, stays.
+    pub fn optimize_dependencies(&mut self) -> Result<Vec<String>> {
+        let dev = self.document.get("profile").and_then(|it| it.get("dev"));
+        let all = dev.and_then(|it| it.get("package")?.get("*"));
+        let is_set = |key| [dev, all].iter().flatten().any(|it| it.get(key).is_some());
+        let missing = Vec::from_iter(FOR_DEPENDENCIES.into_iter().filter(|it| !is_set(it.0)));
+        for (key, value) in &missing {
+            let settings = self.table(&["profile", "dev", "package", "*"])?;
+            settings.insert(key, value.parse::<Value>()?.into());
         }
-        Ok(missing)
+        Ok(missing
+            .iter()
+            .map(|(key, value)| format!("{key} = {value}"))
+            .collect())
     }
 }

@@ -1,7 +1,7 @@
 //! `cargo seedbed init`: gives a package the dependency, the profile lines and a first claim.
 
-mod hot;
 mod manifest;
+mod profile;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -61,9 +61,12 @@ pub fn run(args: &Args, output: Output) -> Result<Status> {
         manifests[own].add_seedbed(key, value)?;
         changes.push((manifests[own].path.clone(), words));
     }
-    let optimized = manifests[0].optimize_seedbed()?;
+    let optimized = manifests[0].optimize_dependencies()?;
     if !optimized.is_empty() {
-        let words = format!("added profile lines for {}", optimized.join(", "));
+        let words = format!(
+            "added {} to [profile.dev.package.\"*\"], for faster runs and a slower first build",
+            optimized.join(" and ")
+        );
         changes.push((manifests[0].path.clone(), words));
     }
 
