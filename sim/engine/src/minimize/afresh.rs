@@ -17,18 +17,10 @@ const MOST_STARTS: usize = 4;
 /// A stretch of the operations of `plan`, and nothing else of it.
 fn excerpt(plan: &Plan, dice: &mut Dice) -> Plan {
     let kept = some_stretch(Part::Operations.count(plan), dice);
-    let Plan {
-        phases,
-        uniform,
-        without,
-        ..
-    } = Part::Operations.without(plan, |place| !kept.contains(&place));
     Plan {
-        phases,
-        uniform,
-        without,
+        phases: (Part::Operations.without(plan, |place| !kept.contains(&place))).phases,
         draws_switches: !plan.switches.is_empty(),
-        ..Plan::seeded(dice.seed())
+        ..plan.with_the_same_biases(dice.seed())
     }
 }
 

@@ -148,34 +148,44 @@ pub(super) fn one_plain_moment(run: &RunResult) -> Vec<Plan> {
 }
 
 fn with_plain_moments(run: &RunResult, is_wanted: impl Fn(usize) -> bool) -> Plan {
-    edited(&run.drawn, |plan| {
-        for (place, TimedFault { at, fault }) in plan.faults_mut().enumerate() {
-            if let Some(timing) = run.timings.get(&place).filter(|_| is_wanted(place)) {
-                let wait = run.waits.get(&place).copied().unwrap_or_default();
-                *at = at.saturating_add(wait).saturating_sub(timing.lead);
-                fault.wait_for_nothing();
-                fault.after = Some(timing.after);
-                fault.nth = (timing.nth > 1).then_some(timing.nth);
-            }
-        }
-    })
+    unwaited(
+        run,
+        |place| is_wanted(place) && run.timings.contains_key(&place),
+        |place, timed| {
+            let timing = &run.timings[&place];
+            timed.at = timed.at.saturating_sub(timing.lead);
+            timed.fault.after = Some(timing.after);
+            timed.fault.nth = (timing.nth > 1).then_some(timing.nth);
+        },
+    )
 }
 
 /// Has faults that waited strike by the clock, just after they did: all of them, or else each alone.
 pub(super) fn by_the_clock(run: &RunResult) -> Vec<Plan> {
     let timed = |only: Option<usize>| {
-        edited(&run.drawn, |plan| {
-            for (place, TimedFault { at, fault }) in plan.faults_mut().enumerate() {
-                let is_wanted = only.is_none_or(|only| only == place);
-                if let Some(wait) = run.waits.get(&place).filter(|_| is_wanted) {
-                    *at += *wait + Duration::from_micros(1);
-                    fault.wait_for_nothing();
-                }
-            }
+        let is_wanted = |place| only.map_or(run.waits.contains_key(&place), |it| it == place);
+        unwaited(run, is_wanted, |_, timed| {
+            timed.at += Duration::from_micros(1)
         })
     };
     let each = run.waits.keys().copied().map(Some);
     [None].into_iter().chain(each).map(timed).collect()
+}
+
+/// Makes each wanted fault due when its wait ended, and has `retime` go on from there.
+fn unwaited(
+    run: &RunResult,
+    is_wanted: impl Fn(usize) -> bool,
+    retime: impl Fn(usize, &mut TimedFault),
+) -> Plan {
+    edited(&run.drawn, |plan| {
+        for (place, timed) in plan.faults_mut().enumerate().filter(|it| is_wanted(it.0)) {
+            let wait = run.waits.get(&place).copied().unwrap_or_default();
+            timed.at = timed.at.saturating_add(wait);
+            timed.fault.wait_for_nothing();
+            retime(place, timed);
+        }
+    })
 }
 
 /// Hands one client's operations to a client with a lower number.

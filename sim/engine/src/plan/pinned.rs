@@ -144,11 +144,18 @@ impl Plan {
     /// What a run of this plan has drawn when it begins.
     pub fn before_drawing(&self) -> Self {
         Self {
-            uniform: self.uniform,
-            without: self.without.clone(),
             branches: self.branches.clone(),
             case: self.case.clone(),
-            ..Self::seeded(self.seed)
+            ..self.with_the_same_biases(self.seed)
+        }
+    }
+
+    /// A bare seed, which draws as this plan's search does.
+    pub(crate) fn with_the_same_biases(&self, seed: u64) -> Self {
+        Self {
+            uniform: self.uniform,
+            without: self.without.clone(),
+            ..Self::seeded(seed)
         }
     }
 
