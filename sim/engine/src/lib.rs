@@ -34,3 +34,14 @@ pub mod timeline;
 pub mod verdict;
 
 pub use xxhash_rust::xxh3::xxh3_64 as hash_bytes;
+
+/// What [`hash_bytes`] gives for the file's contents, which can be hundreds of megabytes.
+pub fn hash_file(path: &std::path::Path) -> std::io::Result<u64> {
+    let file = std::fs::File::open(path)?;
+    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    std::io::copy(
+        &mut std::io::BufReader::with_capacity(1 << 17, file),
+        &mut hasher,
+    )?;
+    Ok(hasher.digest())
+}

@@ -101,15 +101,15 @@ impl Runner<'_> {
         let inputs = Mutex::new(Some(inputs.enumerate()));
         let queue = || inputs.lock().unwrap_or_else(PoisonError::into_inner);
         let (next_input, work) = (|| queue().as_mut()?.next(), &work);
-        std::thread::scope(|scope| {
-            let (give, outputs) = mpsc::channel();
-            for give in std::iter::repeat_n(give, threads) {
-                scope.spawn(move || {
-                    while let Some((place, input)) = next_input() {
-                        let _ = give.send((place, work(input)));
-                    }
-                });
+        let (give, outputs) = mpsc::channel();
+        let (givers, mut found) = (Mutex::new(vec![give; threads]), Ok(None));
+        let worker = || {
+            let give = givers.lock().unwrap_or_else(PoisonError::into_inner).pop();
+            while let (Some(give), Some((place, input))) = (&give, next_input()) {
+                let _ = give.send((place, work(input)));
             }
+        };
+        beside_threads(threads, &worker, &mut || {
             let mut early = BTreeMap::new();
             let mut in_order = (0..).map_while(|due| {
                 while !early.contains_key(&due) {
@@ -117,9 +117,17 @@ impl Runner<'_> {
                 }
                 early.remove(&due)
             });
-            let found = visit_all(&mut in_order);
+            found = visit_all(&mut in_order);
             *queue() = None;
-            found
-        })
+        });
+        found
     }
+}
+
+/// Not generic, as each copy of the code that starts threads is slow to compile.
+fn beside_threads(count: usize, worker: &(dyn Fn() + Sync), own: &mut dyn FnMut()) {
+    std::thread::scope(|scope| {
+        (0..count).for_each(|_| drop(scope.spawn(worker)));
+        own();
+    });
 }

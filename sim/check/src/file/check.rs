@@ -190,6 +190,8 @@ impl Check {
         }
     }
 
+    /// Inline, so that only a crate which judges files compiles all these checkers.
+    #[inline]
     fn run_plain(&self, raw: Loaded<Operation, Value>, budget: Budget) -> Result<Checked, Error> {
         use vocabulary::*;
         fn linearizable<M>(model: M, budget: Budget) -> Linearizable<M> {

@@ -4,6 +4,6 @@ use std::sync::LazyLock;
 
 /// The hash of this executable.
 pub(super) static BUILD: LazyLock<Option<String>> = LazyLock::new(|| {
-    let executable = std::env::current_exe().and_then(std::fs::read).ok()?;
-    Some(format!("{:016x}", seedbed_engine::hash_bytes(&executable)))
+    let hash = seedbed_engine::hash_file(&std::env::current_exe().ok()?).ok()?;
+    Some(format!("{hash:016x}"))
 });
