@@ -2,7 +2,7 @@
 //!
 //! A program ends only when it has done and checked all of its rounds.
 
-use std::io::Result;
+use std::io::{ErrorKind, Result};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,6 +35,7 @@ pub async fn run(work: Work, index: usize, nodes: Arc<[IpAddr]>) -> Result<()> {
             sleep(START).await;
             Ok(())
         }
+        Program::Overwrite | Program::Restart => Err(ErrorKind::Unsupported.into()),
     }
 }
 

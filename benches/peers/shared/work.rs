@@ -21,6 +21,10 @@ pub enum Program {
     Replicate,
     /// That many tasks wait for a timer that outlasts the node's program.
     Wait(u64),
+    /// One block is written, once a round, with no sync. Only on Seedbed.
+    Overwrite,
+    /// A process of 10 MB is killed and started, once a round. Only on Seedbed.
+    Restart,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +56,10 @@ impl Work {
             "nothing" => (Program::Wait(0), 1, 0),
             "idle-tasks" => (Program::Wait(100_000), 1, 0),
             "idle-nodes" => (Program::Wait(0), 10_000, 0),
+            "overwrites" => (Program::Overwrite, 1, 100_000),
+            "overwrites-1000000" => (Program::Overwrite, 1, 1_000_000),
+            "restarts" => (Program::Restart, 1, 100),
+            "restarts-1000" => (Program::Restart, 1, 1_000),
             _ => panic!("no work is called {name:?}"),
         };
         Self {

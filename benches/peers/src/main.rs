@@ -1,8 +1,10 @@
 //! Runs the same work on each simulator in turn, and compares their rates for a second of CPU time.
+//!
+//! `PEERS_ONLY` keeps to the rows that it lists, with commas between them.
 
 mod cost;
-#[path = "../../../sim/cli/src/init/hot.rs"]
-mod hot;
+#[path = "../../../sim/cli/src/init/profile.rs"]
+mod profile;
 mod simulator;
 #[expect(dead_code, reason = "the latency is for the simulators")]
 #[path = "../shared/work.rs"]
@@ -40,29 +42,50 @@ const GROWTHS: [(&str, [&str; 2]); 5] = [
     ("ten-times-the-file", ["disk", "disk-200000"]),
     ("ten-times-the-time", ["idle", "idle-10-days"]),
 ];
+/// Memory must not grow from the first piece of work to the second.
+const PEAKS: [[&str; 2]; 2] = [
+    ["overwrites", "overwrites-1000000"],
+    ["restarts", "restarts-1000"],
+];
 
 fn main() -> Result<()> {
+    let only = std::env::var("PEERS_ONLY").ok();
+    let row = |name: &str, measure: &dyn Fn() -> Result<Value>| -> Result<()> {
+        if (only.as_ref()).is_none_or(|only| only.split(',').any(|wanted| wanted == name)) {
+            print(measure()?);
+        }
+        Ok(())
+    };
     let seedbed = Simulator::build("seedbed", Profile::Release)?;
     let madsim = Simulator::build("madsim", Profile::Release)?;
     let turmoil = Simulator::build("turmoil", Profile::Release)?;
+    let floor = Simulator::build("floor", Profile::Release)?;
     cost::adopt_orphans()?;
     for name in RACES {
         // madsim's sync does nothing.
         let peers = &[&turmoil, &madsim][..if name == "disk" { 1 } else { 2 }];
-        print(race(name, &seedbed, peers)?);
+        row(name, &|| race(name, &seedbed, peers))?;
     }
+    row("floor", &|| above_the_floor(&seedbed, &floor, &madsim))?;
     for (name, works) in GROWTHS {
-        print(growth(name, &seedbed, works)?);
+        row(name, &|| growth(name, &seedbed, works))?;
     }
-    print(memory("idle-tasks", &seedbed)?);
-    print(memory("idle-nodes", &seedbed)?);
+    for name in ["idle-tasks", "idle-nodes"] {
+        row(name, &|| memory(name, &seedbed))?;
+    }
+    for works in PEAKS {
+        row(works[0], &|| peaks(&seedbed, works))?;
+    }
     for (name, profile) in [
         ("debug", Profile::Debug),
+        ("debug-simulator", Profile::OptimizedSimulator),
         ("debug-tuned", Profile::TunedDebug),
     ] {
-        print(rates(name, &Simulator::build("seedbed", profile)?)?);
+        row(name, &|| {
+            rates(name, &Simulator::build("seedbed", profile)?)
+        })?;
     }
-    Ok(())
+    row("cold-build", &cold_builds)
 }
 
 /// How much the work comes to, and of what.
@@ -78,6 +101,8 @@ fn units(name: &str) -> (f64, &'static str) {
         Program::Replicate => (work.runs, "runs"),
         Program::Wait(0) => (work.nodes as u64, "nodes"),
         Program::Wait(tasks) => (tasks, "tasks"),
+        Program::Overwrite => (work.rounds, "writes"),
+        Program::Restart => (work.rounds, "restarts"),
     };
     (count as f64, unit)
 }
@@ -107,6 +132,38 @@ fn race(name: &str, seedbed: &Simulator, peers: &[&Simulator]) -> Result<Value> 
     let mut row = json!({"name": name, "ratio": ratio, "unit": unit, "seedbed": rate(ours)});
     for (peer, times) in peers.iter().zip(theirs) {
         row[peer.name] = (times.len() == REPEATS).then(|| rate(times)).into();
+    }
+    Ok(row)
+}
+
+/// The nanoseconds of a round trip on real tokio, with Seedbed and with system calls that are free.
+fn above_the_floor(seedbed: &Simulator, floor: &Simulator, madsim: &Simulator) -> Result<Value> {
+    const WORK: &str = "tcp-unmodified";
+    let mut row = json!({"name": "floor", "unit": "ns a round trip"});
+    for simulator in [floor, seedbed, madsim] {
+        let times = (0..REPEATS).map(|turn| Ok(finished(simulator, WORK, turn)?.cpu));
+        let seconds = median(times.collect::<Result<Vec<_>>>()?);
+        row[simulator.name] = rounded(1e9 * seconds / units(WORK).0, 0);
+    }
+    Ok(row)
+}
+
+fn peaks(seedbed: &Simulator, [name, larger]: [&str; 2]) -> Result<Value> {
+    let peak = |work| -> Result<_> { Ok(rounded(finished(seedbed, work, 0)?.peak_bytes / 1e6, 0)) };
+    Ok(json!({"name": name, "megabytes": peak(name)?, "for_ten_times_as_many": peak(larger)?}))
+}
+
+/// The CPU seconds of a debug build from nothing. The floor has only tokio.
+fn cold_builds() -> Result<Value> {
+    let mut row = json!({"name": "cold-build", "unit": "CPU seconds"});
+    for (column, name, profile) in [
+        ("tokio", "floor", Profile::Debug),
+        ("madsim", "madsim", Profile::Debug),
+        ("turmoil", "turmoil", Profile::Debug),
+        ("seedbed", "seedbed", Profile::Debug),
+        ("seedbed-tuned", "seedbed", Profile::TunedDebug),
+    ] {
+        row[column] = rounded(Simulator::cold_build(name, profile)?.cpu, 0);
     }
     Ok(row)
 }

@@ -1,5 +1,6 @@
 //! Does the named work on Seedbed, as an ordinary claim.
 
+mod memory;
 mod simulated;
 mod unmodified;
 #[path = "../../shared/work.rs"]
@@ -12,13 +13,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seedbed::{Claim, Node, Policy, Result, Sim, Verdict};
-use work::{LATENCY, Work};
+use work::{LATENCY, Program, Work};
 
 /// By then the cluster has started, and its addresses are known.
 const START: Duration = Duration::from_secs(1);
 
 async fn carry_out(sim: Sim, name: &str) -> Result {
     let work = Work::named(name);
+    match work.program {
+        Program::Overwrite => return memory::overwrite(sim, work.rounds).await,
+        Program::Restart => return memory::restart(sim, work.rounds).await,
+        _ => {}
+    }
     sim.set_latency(LATENCY)?;
     let addresses = Rc::new(OnceCell::<Arc<[IpAddr]>>::new());
     let known = addresses.clone();
@@ -75,7 +81,8 @@ macro_rules! claims {
 claims! {
     "polls" "timers" "tcp" "tcp-unmodified" "gossip-5" "gossip-1000" "gossip-10000" "processes-20"
     "processes-200" "idle" "idle-10-days" "disk" "disk-200000" "seeds" "nothing" "idle-tasks"
-    "idle-nodes" "gossip-2000" "gossip-20000"
+    "idle-nodes" "gossip-2000" "gossip-20000" "overwrites" "overwrites-1000000" "restarts"
+    "restarts-1000"
 }
 
 fn main() -> Verdict {
