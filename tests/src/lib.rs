@@ -1,4 +1,5 @@
-//! The manual, so that its Rust samples are compiled as doctests.
+//! The manual, so that its Rust samples run as doctests. Those marked `no_run` fail on purpose or
+//! need a server, and the scripts beside this folder run them.
 
 #![cfg(doctest)]
 
