@@ -4,9 +4,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::hot::HOT;
-
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+/// The crates that serve a program's calls.
+const OPTIMIZED: [&str; 5] = [
+    "seedbed-inprocess",
+    "seedbed-kernel",
+    "seedbed-linux",
+    "seedbed-program",
+    "seedbed-runtime",
+];
 const PACKAGES: [&str; 3] = ["-ppayments", "-predis-appendonly", "-petcd-cluster"];
 
 pub struct Example {
@@ -55,7 +61,8 @@ impl Example {
     fn test(&self, variable: &str, value: u64) -> Result<(String, f64)> {
         let mut cargo = with_servers("cargo");
         cargo.args(["test", "--quiet", "--tests"]).args(PACKAGES);
-        cargo.args(HOT.map(|name| format!("--config=profile.dev.package.{name}.opt-level=3")));
+        cargo
+            .args(OPTIMIZED.map(|name| format!("--config=profile.dev.package.{name}.opt-level=3")));
         cargo.args(["--", "--ignored", "--nocapture", self.claim]);
         let (output, seconds) = apart::timed(cargo.env(variable, value.to_string()))?;
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

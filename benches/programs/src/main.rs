@@ -4,8 +4,6 @@
 //! each example gets.
 
 mod example;
-#[path = "../../../sim/cli/src/init/hot.rs"]
-mod hot;
 #[path = "../../../examples/etcd-cluster/tests/etcd/member.rs"]
 mod member;
 mod trial;
