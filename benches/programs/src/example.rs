@@ -1,4 +1,4 @@
-//! The examples' claims, run as a user would: by `cargo test`, with the profile lines.
+//! The examples' claims, run as a user would: by `cargo test`, with the simulator optimized.
 
 use std::process::Command;
 
