@@ -46,6 +46,9 @@ pub enum Context {
     Pair,
     /// The two writes or syncs before it. Only writes and syncs have this one.
     Disk,
+    /// The sorts of write since the last sync. Only the start of a sync has this one: a fault that
+    /// took the first unusual write would never see what the others add to it.
+    Unsynced,
 }
 
 /// Which moment a fault waits for.
@@ -72,7 +75,8 @@ pub(crate) struct Rarity {
     counts: [u16; COUNTERS],
     last: u64,
     last_on_disk: [u64; 2],
-    has_unsynced_write: bool,
+    /// A Bloom filter of the writes since the last sync.
+    unsynced: u64,
     awaited: Vec<Awaited>,
     /// A ring, of which `seen % RECENT` is the next place.
     recent: [(Time, Moment); RECENT],
@@ -135,11 +139,15 @@ impl Rarity {
         let (last, last_on_disk) = (std::mem::replace(&mut self.last, own), self.last_on_disk);
         match moment {
             Moment::Start => return self.last_on_disk = [0; 2],
-            Moment::Write | Moment::Sync => self.has_unsynced_write = moment == Moment::Write,
+            Moment::Write => self.unsynced |= 1 << (own % 64) | 1 << (own / 64 % 64),
+            Moment::Sync => self.unsynced = 0,
             _ => {}
         }
-        let alone = own ^ u64::from(self.has_unsynced_write);
-        let mut is_taken = self.offer(Context::Alone, alone, false);
+        let alone = own ^ u64::from(self.unsynced != 0);
+        let mut is_taken = moment == Moment::SyncStart
+            && self.unsynced != 0
+            && self.offer(Context::Unsynced, mix(own ^ mix(self.unsynced)), false);
+        is_taken |= self.offer(Context::Alone, alone, is_taken);
         is_taken |= self.offer(Context::Pair, mix(own ^ last.rotate_left(1)), is_taken);
         if is_on_disk {
             self.last_on_disk = [own, last_on_disk[0]];
@@ -174,7 +182,7 @@ impl Kernel {
                 counts: [0; COUNTERS],
                 last: 0,
                 last_on_disk: [0; 2],
-                has_unsynced_write: false,
+                unsynced: 0,
                 awaited: Vec::new(),
                 recent: [(Time::START, Moment::Start); RECENT],
                 seen: 0,

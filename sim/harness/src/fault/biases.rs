@@ -32,6 +32,8 @@ pub(super) struct Biases<'a> {
     pub(super) rare: u64,
     pub(super) contexts: Vec<Context>,
     pub(super) falloff: u32,
+    /// Power losses among them that hold out for the start of an unusual sync.
+    pub(super) during_syncs: u64,
     /// Faults on several nodes at once.
     pub(super) together: u64,
     pub(super) longest_crash: Duration,
@@ -75,6 +77,7 @@ impl<'a> Biases<'a> {
             contexts: some_of(dice, &CONTEXTS),
             together: dice.pick(&[0, 2, 6]),
             longest_crash: duration / dice.pick(&[2, 32, 512]),
+            during_syncs: dice.pick(&[0, 7]),
         };
         if !plan.has(Bias::Subsets) {
             (biases.families, biases.moments) = (families, moments);

@@ -1,11 +1,15 @@
 //! The faults that one phase may draw, once their names have been looked up.
 
+use std::time::Duration;
+
 use seedbed_engine::plan::Target;
 
 use super::draw::Family;
 use crate::node::handle::Node;
 
 pub(crate) struct Enabled {
+    /// When the phase began.
+    pub(super) since: Duration,
     pub(super) nodes: Vec<Node>,
     pub(super) families: Vec<Family>,
     pub(super) aims: Vec<Target>,

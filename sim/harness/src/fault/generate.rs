@@ -14,6 +14,7 @@ use super::injector::Injector;
 use super::quorum;
 use super::vet::vet;
 use crate::error::Result;
+use crate::kernel::now;
 use crate::node::handle::Node;
 use crate::node::target::Target;
 
@@ -190,6 +191,7 @@ impl Faults {
         // Whatever the plan, so that taking a fault out of it changes nothing else.
         with(|kernel| nodes.iter().for_each(|node| kernel.learn_moments(node.id)));
         Ok(Enabled {
+            since: now(),
             at_most_down: self.at_most_down.unwrap_or(usize::MAX),
             at_most_damaged: self
                 .at_most_damaged

@@ -1,7 +1,10 @@
 //! The life of one fault: waiting for its time and moment, striking, lasting, healing.
 
+use std::pin::pin;
 use std::rc::Rc;
+use std::time::Duration;
 
+use futures::future::{Either, select};
 use seedbed_engine::plan::numbered::Source;
 use seedbed_engine::plan::{Cue, Fault, Kind, Moment, Target};
 use seedbed_engine::text::fault_on;
@@ -42,7 +45,9 @@ pub(crate) fn launch(
     injector.add(injection.clone());
     let (injector, own) = (injector.clone(), injection.clone());
     let life = async move {
-        if let Some((nodes, others)) = own.unless_healed(take_aim(&injector, &own, due)).await
+        let phase_began = budget.as_ref().map_or(Duration::ZERO, |it| it.since);
+        let aiming = take_aim(&injector, &own, due, phase_began);
+        if let Some((nodes, others)) = own.unless_healed(aiming).await
             && !nodes.is_empty()
             && !injector.has_ended.get()
             && budget.is_none_or(|it| budget::allows(&it, &injector, &own.fault.kind, &nodes))
@@ -70,6 +75,7 @@ async fn take_aim(
     injector: &Injector,
     injection: &Injection,
     due: Due,
+    phase_began: Duration,
 ) -> (Vec<NodeId>, Vec<NodeId>) {
     let (Injector { names, hits, .. }, all, fault) = (injector, &injector.nodes, &injection.fault);
     if let Due::Planned(at, _) = due {
@@ -97,10 +103,14 @@ async fn take_aim(
     }
     if let Some((aim, from)) = aim {
         hits.wait_for(aim, &nodes, from).await;
-    } else if let Some(awaited) = fault.rare.filter(|_| moments::has_had_any(&nodes)) {
+    } else if let Some(awaited) = fault.rare {
         advance(injector, injection, Stage::Armed);
-        rare::next(&nodes, injection.id, awaited).await;
-        injection.timing.set(rare::timing(&nodes));
+        let moment = rare::next(&nodes, injection.id, awaited, fault.after);
+        // As long again as the phase has lasted, which suits a phase of any length.
+        let idleness = rare::idle_for(all, &nodes, now() - phase_began);
+        if let Either::Left(_) = select(pin!(moment), pin!(idleness)).await {
+            injection.timing.set(rare::timing(&nodes));
+        }
     } else if fault.after.is_some() || fault.nth.is_some() {
         let sorts = fault
             .after

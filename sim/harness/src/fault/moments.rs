@@ -31,9 +31,10 @@ pub(super) fn count(node: NodeId, moment: Moment) -> u64 {
     with(|kernel| kernel.moments(node, NAMES[moment as usize].1))
 }
 
-/// A node that has only ever kept time may never have one, and must still meet its faults.
-pub(super) fn has_had_any(nodes: &[NodeId]) -> bool {
-    (nodes.iter()).any(|node| ANY_MOMENT.iter().any(|moment| count(*node, *moment) > 0))
+/// How often moments of those `sorts` have come among `nodes`.
+pub(super) fn total(nodes: &[NodeId], sorts: &[Moment]) -> u64 {
+    let on = |node: &NodeId| sorts.iter().map(|sort| count(*node, *sort)).sum::<u64>();
+    nodes.iter().map(on).sum()
 }
 
 /// Waits until `holds`, which may only change at a moment of one of `nodes`.
@@ -50,10 +51,8 @@ pub(super) async fn watch(nodes: &[NodeId], mut holds: impl FnMut() -> bool) {
 
 /// Waits until moments of those `sorts` have come `times` more among `nodes`.
 pub(super) async fn next(nodes: &[NodeId], sorts: &[Moment], times: u64) {
-    let on = |node: &NodeId| sorts.iter().map(|sort| count(*node, *sort)).sum::<u64>();
-    let total = || nodes.iter().map(on).sum::<u64>();
-    let awaited = total().saturating_add(times);
-    watch(nodes, || total() >= awaited).await;
+    let awaited = total(nodes, sorts).saturating_add(times);
+    watch(nodes, || total(nodes, sorts) >= awaited).await;
 }
 
 #[cfg(test)]

@@ -3,19 +3,23 @@
 use std::task::Poll;
 use std::time::Duration;
 
-use seedbed_engine::plan::{Context, Rare, Timing};
+use seedbed_engine::plan::{Context, Moment, Rare, Timing};
 use seedbed_kernel::{self as kernel, FaultId, NodeId, try_with, with};
+use seedbed_runtime::time::sleep;
 
 use super::injection::undo;
-use super::moments::from_kernel;
+use super::moments::{ANY_MOMENT, from_kernel, total};
+use crate::node::nodes::Nodes;
 
 /// A fault is due no earlier than this before the first moment that it counts.
 const LONGEST_LEAD: Duration = Duration::from_millis(10);
 
-/// Waits until one of `nodes` has a moment that `fault` takes.
-pub(super) async fn next(nodes: &[NodeId], fault: FaultId, rare: Rare) {
+/// Waits until one of `nodes` has a moment that `fault` takes. If it is to come `after` the start
+/// of a sync, what counts is what that sync has to write.
+pub(super) async fn next(nodes: &[NodeId], fault: FaultId, rare: Rare, after: Option<Moment>) {
     let rare = kernel::Rare {
         context: match rare.context {
+            _ if after == Some(Moment::SyncStart) => kernel::Context::Unsynced,
             Context::Alone => kernel::Context::Alone,
             Context::Pair => kernel::Context::Pair,
             Context::Disk => kernel::Context::Disk,
@@ -36,6 +40,17 @@ pub(super) async fn next(nodes: &[NodeId], fault: FaultId, rare: Rare) {
         }
     })
     .await;
+}
+
+/// Ends after `patience` if `nodes` are up and have had no moment in it, and otherwise never. An
+/// idle node must still meet its faults.
+pub(super) async fn idle_for(all: &Nodes, nodes: &[NodeId], patience: Duration) {
+    let before = total(nodes, &ANY_MOMENT);
+    sleep(patience).await;
+    let is_up = |node: &NodeId| all.get(*node).is_some_and(|it| it.is_running());
+    if total(nodes, &ANY_MOMENT) > before || !nodes.iter().any(is_up) {
+        std::future::pending().await
+    }
 }
 
 /// The moment that has just come on one of `nodes`, counted from their longest recent pause, so

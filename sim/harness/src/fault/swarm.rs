@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use seedbed_engine::dice::Dice;
 use seedbed_engine::plan::{
-    Context, Cue, Fault, Kind, Operation, Plan, Rare, Span, Target, TimedFault,
+    Context, Cue, Fault, Kind, Moment, Operation, Plan, Rare, Span, Target, TimedFault,
 };
 
 use super::biases::Biases;
@@ -177,6 +177,9 @@ impl Swarm<'_> {
             true => Context::Disk,
             false => dice.pick(&self.biases.contexts),
         };
+        if fault.kind == Kind::PowerLoss && dice.below(8) < self.biases.during_syncs {
+            fault.after = Some(Moment::SyncStart);
+        }
         fault.rare = Some(Rare {
             context,
             odds: dice.scaled(1, 15),

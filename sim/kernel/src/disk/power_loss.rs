@@ -28,12 +28,16 @@ enum Fate {
     Scattered,
     /// All were written but one, which a reader that looks at only some of them will miss.
     Holed,
+    /// The data was written, and no size or name, as when a journal has yet to commit.
+    DataOnly,
 }
 
 /// Tearing and scattering have the most outcomes, and keeping is no more than a kill.
 const FATES: [Fate; 8] = {
-    use Fate::{Holed, Kept, Lost, Scattered, Torn};
-    [Kept, Lost, Lost, Torn, Torn, Scattered, Scattered, Holed]
+    use Fate::{DataOnly, Holed, Kept, Lost, Scattered, Torn};
+    [
+        Kept, Lost, DataOnly, Torn, Torn, Scattered, Scattered, Holed,
+    ]
 };
 
 struct Outage<'a> {
@@ -58,7 +62,7 @@ impl Outage<'_> {
     fn written(&mut self, fate: Fate, count: usize) -> usize {
         match fate {
             Fate::Kept | Fate::Holed => count,
-            Fate::Lost => 0,
+            Fate::Lost | Fate::DataOnly => 0,
             // None and all are fates of their own, unless the first can be torn within a sector.
             Fate::Torn if count > 1 => {
                 count - 1 - self.choose(count - usize::from(!self.tears_bytes))
@@ -86,13 +90,19 @@ impl Outage<'_> {
         if changes.is_empty() {
             return false;
         }
-        let (fate, count) = (self.fate(), changes.len());
+        let keeps_size = changes.iter().all(|it| it.size == content.durable.size);
+        let fate = match self.fate() {
+            // It would be no more than a kill.
+            Fate::DataOnly if keeps_size => Fate::Lost,
+            fate => fate,
+        };
+        let count = changes.len();
         let written = match fate {
             Fate::Scattered => self.last_of_a_size(content.durable.size, &changes),
             _ => self.written(fate, count),
         };
         let image = &mut content.durable;
-        if let Fate::Scattered | Fate::Holed = fate {
+        if let Fate::Scattered | Fate::Holed | Fate::DataOnly = fate {
             self.scatter(image, changes, written, fate);
             return true;
         }
@@ -146,6 +156,7 @@ impl Outage<'_> {
         for (place, (index, versions)) in versions.into_iter().enumerate() {
             let written = match hole == Some(place) {
                 true => versions.len() - 1 - self.choose(versions.len()),
+                false if fate == Fate::DataOnly => versions.len(),
                 false => self.written(fate, versions.len()),
             };
             if let Some(data) = versions[..written].last() {
