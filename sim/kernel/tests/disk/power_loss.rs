@@ -72,6 +72,21 @@ fn an_append_can_leave_a_size_that_disagrees_with_the_data() {
 }
 
 #[test]
+fn a_header_often_outlasts_the_growth_that_it_describes() {
+    let has_only_the_header = |seed: &u64| {
+        let _run = boot(*seed);
+        with(|kernel| {
+            let file = given(kernel, "/f", &[b'a'; 512]);
+            kernel.truncate(file, 1024).unwrap();
+            kernel.write_file(file, Some(0), &[b'b'; 512]).unwrap();
+            kernel.power_off(NODE);
+            sectors(kernel) == "b"
+        })
+    };
+    assert!((0..600).filter(has_only_the_header).count() > 600 / 8);
+}
+
+#[test]
 fn rewriting_a_truncated_file_never_mixes_old_and_new() {
     let rewrite = |kernel: &mut Kernel| {
         let file = given(kernel, "/f", &[b'a'; 1024]);

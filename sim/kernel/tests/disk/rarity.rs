@@ -64,3 +64,33 @@ fn the_next_segment_of_a_log_is_routine_and_another_file_is_not() {
     assert!(taken(Context::Alone, overwrite("/log-2"))[1] <= 5);
     assert!(taken(Context::Alone, overwrite("/index"))[1] >= 95);
 }
+
+#[test]
+fn a_sync_is_unusual_if_any_write_since_the_last_one_was() {
+    let _run = boot(0);
+    with(|kernel| {
+        kernel.learn_moments(NODE);
+        let (file, fault) = (given(kernel, "/pages", &[0; 1024]), kernel.new_fault());
+        let rare = Rare {
+            context: Context::Unsynced,
+            odds: 1,
+            falloff: 64,
+            seed: 0,
+        };
+        let has_come = |kernel: &mut Kernel| kernel.poll_rare(NODE, fault, rare, Waker::noop());
+        let commit = |kernel: &mut Kernel| {
+            for _ in 0..3 {
+                kernel.write_file(file, Some(512), b"x").unwrap();
+            }
+            kernel.begin_sync(file).unwrap();
+            kernel.sync_now(file).unwrap();
+        };
+        commit(kernel);
+        assert!(!has_come(kernel));
+        commit(kernel);
+        kernel.truncate(file, 2048).unwrap();
+        assert!(!has_come(kernel));
+        commit(kernel);
+        assert!(has_come(kernel));
+    });
+}
