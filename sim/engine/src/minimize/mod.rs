@@ -23,6 +23,7 @@ use trial::{Minimizer, has_time};
 /// The shares of `cpu_limit` that may be enough to tell an endless loop, as one in so many.
 const HASTES: [u32; 2] = [25, 5];
 
+#[derive(Default)]
 pub struct Minimum {
     /// `None` if nothing smaller was found.
     pub run: Option<RunResult>,
@@ -40,8 +41,11 @@ pub fn minimize(
     budget: Duration,
 ) -> Result<Minimum> {
     (runner.listener)(Progress::Minimized(name, first))?;
+    if budget.is_zero() {
+        return Ok(Minimum::default());
+    }
     let deadline = Instant::now().checked_add(budget);
-    let has_steps = !budget.is_zero() && first.drawn.size().total() > 0;
+    let has_steps = first.drawn.size().total() > 0;
     let hasty = if has_steps {
         hasty_limits(runner, first)?
     } else {

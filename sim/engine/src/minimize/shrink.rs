@@ -2,7 +2,7 @@
 //! delta debugging.
 
 use super::edit::{self, Edits, Part};
-use super::trial::{Minimizer, causes};
+use super::trial::{Minimizer, causes, has_time};
 use crate::executor::Result;
 
 /// A step is necessary once the plan without it has held under so many schedules.
@@ -115,17 +115,19 @@ impl Minimizer<'_> {
     /// Goes once through `edits`, which are listed anew after each that is kept.
     fn apply(&mut self, edits: Edits, schedules: u64) -> Result {
         let mut next = 0;
-        loop {
+        // Listing the edits of a large plan takes time too.
+        while has_time(self.deadline) {
             let before = causes(&self.best.drawn);
             let plans = edits(&self.best)
                 .into_iter()
                 .filter(|plan| causes(plan) != before)
                 .skip(next);
             let Some(kept) = self.keep_first(plans, schedules)? else {
-                return Ok(());
+                break;
             };
             next += kept + usize::from(causes(&self.best.drawn) == before);
         }
+        Ok(())
     }
 
     /// Removes steps until no more go with this effort, and says whether any did.
