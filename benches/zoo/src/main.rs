@@ -98,20 +98,29 @@ fn cpu_seconds(costs: &[Cost]) -> Vec<f64> {
     costs.iter().map(|cost| cost.cpu_seconds).collect()
 }
 
-fn search(bug: &Planted, name: &str, way: &Way) -> Result<Vec<Cost>> {
+/// The searches take turns from each start, so that a busy spell of the machine slows them all.
+fn search(bug: &Planted, ways: &[(&str, Way)]) -> Result<Vec<Vec<Cost>>> {
     let starts = std::env::var("ZOO_STARTS").map_or(Ok(STARTS), |starts| starts.parse())?;
-    let costs = (0..starts).map(|start| cost::from_start(bug.name, way, start, CPU_SECONDS));
-    let costs: Vec<Cost> = costs.collect::<Result<_>>()?;
+    let mut costs = vec![Vec::new(); ways.len()];
+    for start in 0..starts {
+        for ((_, way), costs) in ways.iter().zip(&mut costs) {
+            costs.push(cost::from_start(bug.name, way, start, CPU_SECONDS)?);
+        }
+    }
+    (ways.iter().zip(&costs)).for_each(|((name, _), costs)| print_costs(bug, name, costs));
+    Ok(costs)
+}
+
+fn print_costs(bug: &Planted, name: &str, costs: &[Cost]) {
     let found = costs.iter().filter(|cost| cost.found_at.is_some());
     rows::print(json!({
         "name": bug.name,
         "search": name,
         "found": found.clone().count(),
         "found_in_default_runs": found.filter(|cost| cost.runs <= DEFAULT_RUNS).count(),
-        "runs": interval::of_mean(runs(&costs), 1),
-        "cpu_seconds": interval::of_mean(cpu_seconds(&costs), 3),
+        "runs": interval::of_mean(runs(costs), 1),
+        "cpu_seconds": interval::of_mean(cpu_seconds(costs), 3),
     }));
-    Ok(costs)
 }
 
 fn measure(group: &str, systems: &[System]) -> Result<()> {
@@ -126,21 +135,21 @@ fn measure(group: &str, systems: &[System]) -> Result<()> {
         }
         bugs.extend(wanted);
     }
-    let search_all = |name, way: &Way| -> Result<Vec<Vec<Cost>>> {
-        bugs.iter().map(|bug| search(bug, name, way)).collect()
-    };
-    let default = search_all("default", &Way::Swarm)?;
+    let mut ways = vec![("default", Way::Swarm)];
+    ways.extend(
+        other_searches()
+            .into_iter()
+            .filter(|(name, _)| !is_skipped(name)),
+    );
+    let by_bug = bugs.iter().map(|bug| search(bug, &ways));
+    let by_bug: Vec<_> = by_bug.collect::<Result<_>>()?;
     if !is_skipped("minimize") {
-        (bugs.iter().zip(&default)).try_for_each(|(bug, costs)| minimize(bug, costs))?;
+        (bugs.iter().zip(&by_bug)).try_for_each(|(bug, costs)| minimize(bug, &costs[0]))?;
     }
-    for (name, way) in other_searches() {
-        if is_skipped(name) || bugs.is_empty() {
-            continue;
-        }
-        let other = search_all(name, &way)?;
+    for (place, (name, _)) in ways.iter().enumerate().skip(1).filter(|_| !bugs.is_empty()) {
         let ratio = |of: fn(&[Cost]) -> Vec<f64>| {
-            let each = |all: &[Vec<Cost>]| all.iter().map(|costs| of(costs)).collect();
-            interval::of_ratio(each(&other), each(&default))
+            let each = |way: usize| by_bug.iter().map(|costs| of(&costs[way])).collect();
+            interval::of_ratio(each(place), each(0))
         };
         rows::print(json!({
             "name": group,

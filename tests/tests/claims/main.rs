@@ -28,6 +28,7 @@ mod quiescence;
 #[cfg(feature = "linux")]
 mod relogging;
 mod repros;
+mod schedulers;
 mod service;
 mod store;
 mod variables;
