@@ -1,47 +1,11 @@
 //! The releases that have the bugs.
 
-// One adapter is compiled for each release of its crate.
-#![allow(clippy::duplicate_mod)]
-
-#[path = "../adapters/canopydb.rs"]
-mod canopydb;
-#[path = "../adapters/fjall.rs"]
-mod fjall;
 #[path = "../adapters/omnipaxos/mod.rs"]
 mod omnipaxos;
-#[path = "../adapters/openraft/mod.rs"]
-mod openraft;
+#[path = "../adapters/paired.rs"]
+mod paired;
 
-#[path = "../adapters"]
-mod redb_1 {
-    use ::redb_1 as library;
-    pub mod redb;
-}
-
-#[path = "../adapters"]
-mod redb_2 {
-    use ::redb_2 as library;
-    pub mod redb;
-}
-
-#[path = "../adapters"]
-mod redb_4 {
-    use ::redb_4 as library;
-    pub mod redb;
-}
-
-#[path = "../adapters"]
-mod surrealkv_0_21 {
-    use ::surrealkv_0_21 as library;
-    pub mod surrealkv;
-}
-
-#[path = "../adapters"]
-mod surrealkv_0_3 {
-    use ::surrealkv_0_3 as library;
-    pub mod surrealkv_log;
-}
-
+use paired::*;
 use real_bugs_claims::server::{self, Server};
 use real_bugs_claims::{replicated, store};
 
@@ -57,6 +21,6 @@ real_bugs_claims::releases! {
     redb_2_1_1 => store::claim::<redb_2::redb::Store> [],
     redb_4_1_0 => store::claim::<redb_4::redb::Store> [],
     redis_server_7_0_0 => server::claim [Server::Redis, "redis-server-7.0.0"],
-    surrealkv_0_3_7 => store::claim::<surrealkv_0_3::surrealkv_log::Store> [],
-    surrealkv_0_21_2 => store::claim::<surrealkv_0_21::surrealkv::Store> [],
+    surrealkv_0_3_7 => store::claim::<surrealkv_log::surrealkv_log::Store> [],
+    surrealkv_0_21_2 => store::claim::<surrealkv_tree::surrealkv::Store> [],
 }

@@ -1,45 +1,9 @@
 //! The releases that fix the bugs.
 
-// One adapter is compiled for each release of its crate.
-#![allow(clippy::duplicate_mod)]
+#[path = "../adapters/paired.rs"]
+mod paired;
 
-#[path = "../adapters/canopydb.rs"]
-mod canopydb;
-#[path = "../adapters/fjall.rs"]
-mod fjall;
-#[path = "../adapters/openraft/mod.rs"]
-mod openraft;
-
-#[path = "../adapters"]
-mod redb_1 {
-    use ::redb_1 as library;
-    pub mod redb;
-}
-
-#[path = "../adapters"]
-mod redb_2 {
-    use ::redb_2 as library;
-    pub mod redb;
-}
-
-#[path = "../adapters"]
-mod redb_4 {
-    use ::redb_4 as library;
-    pub mod redb;
-}
-
-#[path = "../adapters"]
-mod surrealkv_0_21 {
-    use ::surrealkv_0_21 as library;
-    pub mod surrealkv;
-}
-
-#[path = "../adapters"]
-mod surrealkv_0_4 {
-    use ::surrealkv_0_4 as library;
-    pub mod surrealkv_log;
-}
-
+use paired::*;
 use real_bugs_claims::server::{self, Server};
 use real_bugs_claims::{replicated, store};
 
@@ -53,6 +17,6 @@ real_bugs_claims::releases! {
     redb_2_1_3 => store::claim::<redb_2::redb::Store> [],
     redb_4_2_0 => store::claim::<redb_4::redb::Store> [],
     redis_server_7_0_4 => server::claim [Server::Redis, "redis-server-7.0.4"],
-    surrealkv_0_4_0 => store::claim::<surrealkv_0_4::surrealkv_log::Store> [],
-    surrealkv_0_21_3 => store::claim::<surrealkv_0_21::surrealkv::Store> [],
+    surrealkv_0_4_0 => store::claim::<surrealkv_log::surrealkv_log::Store> [],
+    surrealkv_0_21_3 => store::claim::<surrealkv_tree::surrealkv::Store> [],
 }

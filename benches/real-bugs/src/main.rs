@@ -35,6 +35,7 @@ fn main() -> Result<()> {
             "runs": search.runs,
             "cpu_seconds": rounded(search.cpu_seconds, 1),
             "failures": search.other_failures,
+            "out_of_time": search.is_out_of_time,
         }));
     }
     Ok(())
@@ -45,8 +46,10 @@ fn rediscover(bug: &Bug) -> Result<Value> {
     let (starts, runs) = (starts(bug.buggy.kind)?, runs(bug.buggy.kind)?);
     let search = |start| Search::of(bug.buggy, start, runs, bug.symptom);
     let mut found = (0..starts).map(search).collect::<Result<Vec<_>>>()?;
+    let out_of_time = found.iter().filter(|it| it.is_out_of_time).count();
     found.retain(|search| search.shows_symptom);
     let mut row = json!({"name": bug.name, "starts": starts, "limit": runs, "found": found.len()});
+    row["out_of_time"] = out_of_time.into();
     let Some(most) = found.iter().map(|search| search.runs).max() else {
         return Ok(row);
     };
@@ -57,6 +60,7 @@ fn rediscover(bug: &Bug) -> Result<Value> {
     row["fixed_runs"] = fixed.runs.into();
     row["fixed_shows_it"] = fixed.shows_symptom.into();
     row["fixed_other_failures"] = json!(fixed.other_failures);
+    row["fixed_out_of_time"] = fixed.is_out_of_time.into();
     Ok(row)
 }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::prctl::set_child_subreaper;
@@ -12,6 +14,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use serde_json::Value;
 
+use crate::number;
 use crate::releases::Release;
 
 /// How far apart the starting seeds are.
@@ -23,6 +26,8 @@ pub struct Search {
     /// With those of starting the executable, and of running each failure again.
     pub cpu_seconds: f64,
     pub shows_symptom: bool,
+    /// If so, the runs since the last failure are not counted.
+    pub is_out_of_time: bool,
     /// How many runs failed in each other way.
     pub other_failures: BTreeMap<String, u64>,
 }
@@ -40,24 +45,28 @@ impl Search {
         let before = cpu_seconds_of_children()?;
         let mut survey = survey.stderr(log.try_clone()?).spawn()?;
         let mut search = Self::default();
-        for line in BufReader::new(survey.stdout.take().context("no pipe")?).lines() {
-            let line = line?;
+        let lines = lines_of(survey.stdout.take().context("no pipe")?);
+        let deadline = Instant::now() + Duration::from_secs(number("REAL_BUGS_SECONDS", 600)?);
+        while !search.shows_symptom {
+            let line = match lines.recv_timeout(deadline.duration_since(Instant::now())) {
+                Ok(line) => line?,
+                Err(why) => {
+                    search.is_out_of_time = why == RecvTimeoutError::Timeout;
+                    break;
+                }
+            };
             writeln!(log, "{line}")?;
             if line.starts_with('{') {
                 search.add(&serde_json::from_str(&line)?, symptom)?;
             }
-            if search.shows_symptom {
-                survey.kill()?;
-                break;
-            }
+        }
+        let is_cut_short = search.shows_symptom || search.is_out_of_time;
+        if is_cut_short {
+            survey.kill()?;
         }
         let has_finished = survey.wait()?.success();
         while nix::sys::wait::wait().is_ok() {}
-        ensure!(
-            has_finished || search.shows_symptom,
-            "see {}",
-            path.display()
-        );
+        ensure!(has_finished || is_cut_short, "see {}", path.display());
         search.cpu_seconds = cpu_seconds_of_children()? - before;
         Ok(search)
     }
@@ -78,6 +87,13 @@ impl Search {
         }
         Ok(())
     }
+}
+
+/// A channel, unlike a pipe, can be read with a deadline.
+fn lines_of(output: ChildStdout) -> Receiver<std::io::Result<String>> {
+    let (sender, lines) = channel();
+    std::thread::spawn(move || (BufReader::new(output).lines()).try_for_each(|it| sender.send(it)));
+    lines
 }
 
 fn cpu_seconds_of_children() -> Result<f64> {

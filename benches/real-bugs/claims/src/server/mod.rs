@@ -22,6 +22,21 @@ type Connection = BufReader<TcpStream>;
 /// The list that each read of a transaction saw.
 type Lists = Vec<Vec<u64>>;
 
+#[derive(Default)]
+struct Client {
+    idle: Option<Connection>,
+    /// Between the steps of a transaction, where the server takes them one at a time.
+    pause: Duration,
+}
+
+impl Client {
+    /// Some are slow, so that whole transactions begin and end within one of theirs.
+    fn numbered(number: u64) -> Self {
+        let pause = Duration::from_millis(number % 2 * 20);
+        Self { idle: None, pause }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Server {
     Etcd,
@@ -41,7 +56,7 @@ impl Server {
     /// A call that fails or is dropped takes its connection with it, so no late answer is misread.
     async fn transact(
         self,
-        idle: &mut Option<Connection>,
+        Client { idle, pause }: &mut Client,
         steps: Vec<ListStep>,
     ) -> Result<Outcome<Lists>> {
         let mut connection = match (idle.take(), self) {
@@ -52,7 +67,7 @@ impl Server {
         };
         let outcome = match self {
             Self::Etcd => Outcome::Ok(etcd::transact(&mut connection, &steps).await?),
-            Self::Postgres => postgres::transact(&mut connection, &steps).await?,
+            Self::Postgres => postgres::transact(&mut connection, &steps, *pause).await?,
             Self::Redis => Outcome::Ok(redis::transact(&mut connection, &steps).await?),
         };
         *idle = Some(connection);
@@ -61,7 +76,7 @@ impl Server {
 
     async fn read_all(self) -> Result<Lists> {
         let steps = (0..KEYS).map(ListStep::Read).collect();
-        match self.transact(&mut None, steps).await? {
+        match self.transact(&mut Client::default(), steps).await? {
             Outcome::Ok(lists) => Ok(lists),
             other => Err(std::io::Error::other(format!("{other:?}")).into()),
         }
@@ -80,14 +95,22 @@ pub async fn claim(sim: Sim, server: Server, folder: &str) -> Result {
         .join("target/servers");
     let programs = servers.join(folder).join("bin");
     let node = server.start(&sim, &programs).await?;
+    // Under faults few transactions commit, and hardly any of them overlap.
+    let has_faults = sim.setting("faults during the work", [false, true]);
     // A burst makes transactions overlap. A longer time lets the server come back between faults.
-    let busy = sim.setting("milliseconds of work", [100, 5_000]);
-    let history = sim
+    let busy = match has_faults {
+        true => sim.setting("milliseconds of work", [100, 5_000]),
+        false => 100,
+    };
+    let mut workload = sim
         .workload(list_append(KEYS))
-        .clients(10, |_| None)
-        .duration(Duration::from_millis(busy))
-        .faults(Faults::on(node).kills().power_loss().partitions())
-        .run(async move |idle, steps| server.transact(idle, steps).await)
+        .clients(10, Client::numbered)
+        .duration(Duration::from_millis(busy));
+    if has_faults {
+        workload = workload.faults(Faults::on(node).kills().power_loss().partitions());
+    }
+    let history = workload
+        .run(async move |client, steps| server.transact(client, steps).await)
         .await?;
     // What is only in memory does not count as kept.
     sim.inject(Fault::power_loss(node)).await?.heal().await;

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use seedbed::check::op::ListStep;
+use seedbed::time::sleep;
 use seedbed::{Node, Outcome, Result, Sim};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -49,8 +51,12 @@ pub async fn log_in() -> io::Result<Connection> {
     Ok(connection)
 }
 
-pub async fn transact(connection: &mut Connection, steps: &[ListStep]) -> Result<Outcome<Lists>> {
-    match commit(connection, steps).await {
+pub async fn transact(
+    connection: &mut Connection,
+    steps: &[ListStep],
+    pause: Duration,
+) -> Result<Outcome<Lists>> {
+    match commit(connection, steps, pause).await {
         // The class of errors with which the server says that it rolled back.
         Err(error) if error.to_string().contains(" C40") => {
             query(connection, "ROLLBACK").await?;
@@ -60,7 +66,11 @@ pub async fn transact(connection: &mut Connection, steps: &[ListStep]) -> Result
     }
 }
 
-async fn commit(connection: &mut Connection, steps: &[ListStep]) -> io::Result<Lists> {
+async fn commit(
+    connection: &mut Connection,
+    steps: &[ListStep],
+    pause: Duration,
+) -> io::Result<Lists> {
     query(connection, "BEGIN ISOLATION LEVEL SERIALIZABLE").await?;
     let mut lists = Vec::new();
     for step in steps {
@@ -78,6 +88,7 @@ async fn commit(connection: &mut Connection, steps: &[ListStep]) -> io::Result<L
                 query(connection, &upsert).await?;
             }
         }
+        sleep(pause).await;
     }
     query(connection, "COMMIT").await?;
     Ok(lists)
