@@ -29,7 +29,7 @@ fn main() -> Result<()> {
         rows::print(rediscover(bug)?);
     }
     for release in newest {
-        let search = Search::of(*release, 0, runs(release.kind)?, &[])?;
+        let search = Search::of(*release, 0, runs(release.kind, None)?, &[])?;
         rows::print(json!({
             "name": current(release),
             "runs": search.runs,
@@ -43,7 +43,7 @@ fn main() -> Result<()> {
 
 /// The medians are of the searches that found it.
 fn rediscover(bug: &Bug) -> Result<Value> {
-    let (starts, runs) = (starts(bug.buggy.kind)?, runs(bug.buggy.kind)?);
+    let (starts, runs) = (starts(bug.buggy.kind)?, runs(bug.buggy.kind, bug.runs)?);
     let search = |start| Search::of(bug.buggy, start, runs, bug.symptom);
     let mut found = (0..starts).map(search).collect::<Result<Vec<_>>>()?;
     let out_of_time = found.iter().filter(|it| it.is_out_of_time).count();
@@ -71,11 +71,9 @@ fn starts(kind: Kind) -> Result<u64> {
     )
 }
 
-fn runs(kind: Kind) -> Result<u64> {
-    number(
-        "REAL_BUGS_RUNS",
-        if kind == Kind::Server { 30 } else { 200 },
-    )
+fn runs(kind: Kind, own: Option<u64>) -> Result<u64> {
+    let usual = if kind == Kind::Server { 30 } else { 200 };
+    number("REAL_BUGS_RUNS", own.unwrap_or(usual))
 }
 
 fn number(variable: &str, default: u64) -> Result<u64> {

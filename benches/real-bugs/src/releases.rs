@@ -24,6 +24,15 @@ pub struct Bug {
     /// Words in the verdict or the steps that tell this bug's failure from others. One that begins
     /// with `!` must be absent. The search does not see them.
     pub symptom: &'static [&'static str],
+    /// The most runs from each starting seed, if those of its kind are too few.
+    pub runs: Option<u64>,
+}
+
+impl Bug {
+    const fn within(mut self, runs: u64) -> Self {
+        self.runs = Some(runs);
+        self
+    }
 }
 
 const fn release(kind: Kind, set: &'static str, name: &'static str) -> Release {
@@ -41,6 +50,7 @@ const fn bug(name: &'static str, (buggy, fixed): Pair, symptom: &'static [&'stat
         buggy,
         fixed,
         symptom,
+        runs: None,
     }
 }
 
@@ -112,7 +122,7 @@ pub const BUGS: &[Bug] = &[
         &["FAILED: commit-without-quorum"],
     ),
     bug("etcd/early-answer", ETCD, &[LOST]),
-    bug("postgresql/cycle", POSTGRESQL, &["G2-item"]),
+    bug("postgresql/cycle", POSTGRESQL, &["G2-item"]).within(400),
     bug("redis/manifest", REDIS, &[LOST]),
 ];
 
