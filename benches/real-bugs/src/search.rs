@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::number;
@@ -65,6 +67,9 @@ impl Search {
             survey.kill()?;
         }
         let has_finished = survey.wait()?.success();
+        if is_cut_short {
+            kill_orphans()?;
+        }
         while nix::sys::wait::wait().is_ok() {}
         ensure!(has_finished || is_cut_short, "see {}", path.display());
         search.cpu_seconds = cpu_seconds_of_children()? - before;
@@ -94,6 +99,14 @@ fn lines_of(output: ChildStdout) -> Receiver<std::io::Result<String>> {
     let (sender, lines) = channel();
     std::thread::spawn(move || (BufReader::new(output).lines()).try_for_each(|it| sender.send(it)));
     lines
+}
+
+/// A worker would otherwise finish its run, however long that takes.
+fn kill_orphans() -> Result<()> {
+    for orphan in std::fs::read_to_string("/proc/thread-self/children")?.split_whitespace() {
+        kill(Pid::from_raw(orphan.parse()?), Signal::SIGKILL)?;
+    }
+    Ok(())
 }
 
 fn cpu_seconds_of_children() -> Result<f64> {
