@@ -26,13 +26,13 @@ pub mod redb_4 {
 }
 
 #[path = "."]
-pub mod surrealkv_log {
-    use ::surrealkv_log as library;
+pub mod surrealkv_early {
+    use ::surrealkv_early as library;
     pub mod surrealkv_log;
 }
 
 #[path = "."]
-pub mod surrealkv_tree {
-    use ::surrealkv_tree as library;
+pub mod surrealkv_0_21 {
+    use ::surrealkv_0_21 as library;
     pub mod surrealkv;
 }

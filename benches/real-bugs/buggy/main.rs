@@ -21,6 +21,6 @@ real_bugs_claims::releases! {
     redb_2_1_1 => store::claim::<redb_2::redb::Store> [],
     redb_4_1_0 => store::claim::<redb_4::redb::Store> [],
     redis_server_7_0_0 => server::claim [Server::Redis, "redis-server-7.0.0"],
-    surrealkv_0_3_7 => store::claim::<surrealkv_log::surrealkv_log::Store> [],
-    surrealkv_0_21_2 => store::claim::<surrealkv_tree::surrealkv::Store> [],
+    surrealkv_0_3_7 => store::claim::<surrealkv_early::surrealkv_log::Store> [],
+    surrealkv_0_21_2 => store::claim::<surrealkv_0_21::surrealkv::Store> [],
 }

@@ -17,6 +17,6 @@ real_bugs_claims::releases! {
     redb_2_1_3 => store::claim::<redb_2::redb::Store> [],
     redb_4_2_0 => store::claim::<redb_4::redb::Store> [],
     redis_server_7_0_4 => server::claim [Server::Redis, "redis-server-7.0.4"],
-    surrealkv_0_4_0 => store::claim::<surrealkv_log::surrealkv_log::Store> [],
-    surrealkv_0_21_3 => store::claim::<surrealkv_tree::surrealkv::Store> [],
+    surrealkv_0_4_0 => store::claim::<surrealkv_early::surrealkv_log::Store> [],
+    surrealkv_0_21_3 => store::claim::<surrealkv_0_21::surrealkv::Store> [],
 }
