@@ -29,12 +29,13 @@ fn main() -> Result<()> {
         rows::print(rediscover(bug)?);
     }
     for release in newest {
-        let search = Search::of(*release, 0, runs(release.kind)?, &[])?;
+        let search = Search::of(*release, 0, runs(release.kind, None)?, &[])?;
         rows::print(json!({
             "name": current(release),
             "runs": search.runs,
             "cpu_seconds": rounded(search.cpu_seconds, 1),
             "failures": search.other_failures,
+            "out_of_time": search.is_out_of_time,
         }));
     }
     Ok(())
@@ -42,11 +43,13 @@ fn main() -> Result<()> {
 
 /// The medians are of the searches that found it.
 fn rediscover(bug: &Bug) -> Result<Value> {
-    let (starts, runs) = (starts(bug.buggy.kind)?, runs(bug.buggy.kind)?);
+    let (starts, runs) = (starts(bug.buggy.kind)?, runs(bug.buggy.kind, bug.runs)?);
     let search = |start| Search::of(bug.buggy, start, runs, bug.symptom);
     let mut found = (0..starts).map(search).collect::<Result<Vec<_>>>()?;
+    let out_of_time = found.iter().filter(|it| it.is_out_of_time).count();
     found.retain(|search| search.shows_symptom);
     let mut row = json!({"name": bug.name, "starts": starts, "limit": runs, "found": found.len()});
+    row["out_of_time"] = out_of_time.into();
     let Some(most) = found.iter().map(|search| search.runs).max() else {
         return Ok(row);
     };
@@ -57,6 +60,7 @@ fn rediscover(bug: &Bug) -> Result<Value> {
     row["fixed_runs"] = fixed.runs.into();
     row["fixed_shows_it"] = fixed.shows_symptom.into();
     row["fixed_other_failures"] = json!(fixed.other_failures);
+    row["fixed_out_of_time"] = fixed.is_out_of_time.into();
     Ok(row)
 }
 
@@ -67,11 +71,9 @@ fn starts(kind: Kind) -> Result<u64> {
     )
 }
 
-fn runs(kind: Kind) -> Result<u64> {
-    number(
-        "REAL_BUGS_RUNS",
-        if kind == Kind::Server { 30 } else { 200 },
-    )
+fn runs(kind: Kind, own: Option<u64>) -> Result<u64> {
+    let usual = if kind == Kind::Server { 30 } else { 200 };
+    number("REAL_BUGS_RUNS", own.unwrap_or(usual))
 }
 
 fn number(variable: &str, default: u64) -> Result<u64> {
