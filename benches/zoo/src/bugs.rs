@@ -49,8 +49,8 @@ systems! {
         ack_before_sync: Some(raft_kv::Bug::AckBeforeSync), 2;
         // The leader is cut off; a put elsewhere; a get from it.
         deposed_leader_reads: Some(raft_kv::Bug::ReadFromDeposedLeader), 3;
-        // An election is caused, and a voter restarts during it.
-        vote_forgotten: Some(raft_kv::Bug::ForgetVote), 2;
+        // A voter restarts during the first election.
+        vote_forgotten: Some(raft_kv::Bug::ForgetVote), 1;
     }
     paxos: paxos::claim, None => {
         // Two proposals at once, with duplication.

@@ -2,7 +2,7 @@
 
 use crate::difference::{Difference, Parting};
 use crate::executor::Result;
-use crate::failure::Failure;
+use crate::failure::{Cause, Failure};
 use crate::job::Job;
 use crate::plan::Plan;
 use crate::result::RunResult;
@@ -10,6 +10,8 @@ use crate::runner::Runner;
 
 /// Ordinary runs keep no events, so a difference has to be caught again.
 const TRIES: usize = 8;
+const NEAR_CPU_LIMIT: &str =
+    "the host's speed, as one step takes about as long as `cpu_limit`; raise that";
 
 /// Runs a failure again, with all that explains it. It must fail as `name`, with the same trace.
 pub fn confirm(
@@ -25,7 +27,12 @@ pub fn confirm(
         let drawn = plan.clone();
         return Ok(Ok(RunResult { drawn, ..again }));
     }
-    Ok(Err(difference(runner, &job, trace, again)?))
+    Ok(Err(difference(
+        runner,
+        &job,
+        (trace, Some(&failure.cause)),
+        again,
+    )?))
 }
 
 /// Like [`confirm`], for a failure that may rightly not come again.
@@ -61,21 +68,26 @@ pub fn repeat(runner: &Runner, job: Job, first: &RunResult) -> Result<Option<Dif
     };
     let second = runner.run(&job)?;
     let differs = second.trace != first.trace;
-    let difference = differs.then(|| difference(runner, &job, first.trace, second));
+    let difference =
+        differs.then(|| difference(runner, &job, (first.trace, first.cause()), second));
     difference.transpose()
 }
 
 fn difference(
     runner: &Runner,
     job: &Job,
-    first: Option<u64>,
+    (trace, cause): (Option<u64>, Option<&Cause>),
     second: RunResult,
 ) -> Result<Difference> {
+    let is_endless = |cause| matches!(cause, Some(&Cause::EndlessLoop(_)));
+    let is_near_the_limit = is_endless(cause) != is_endless(second.cause());
+    let mut uncontrolled = second.evidence.uncontrolled;
+    uncontrolled.extend(is_near_the_limit.then(|| NEAR_CPU_LIMIT.into()));
     Ok(Difference::Traces {
         seed: job.plan.seed,
-        traces: [first, second.trace],
+        traces: [trace, second.trace],
         parting: parting(runner, job)?.into(),
-        uncontrolled: second.evidence.uncontrolled,
+        uncontrolled,
     })
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use seedbed_engine::claim::Claim;
+use seedbed_engine::confirm::confirm;
 use seedbed_engine::executor::{Executor, Result};
 use seedbed_engine::failure::{Cause, Failure};
 use seedbed_engine::job::Job;
@@ -183,4 +184,22 @@ fn faults_that_only_bring_another_to_its_moment_go_once_that_one_is_moved() {
     };
     let (plan, _) = minimized(plan(0, 3), 1, fate);
     assert_eq!(plan.size().total(), 1);
+}
+
+#[test]
+fn a_step_that_only_once_outlasts_the_cpu_limit_is_given_as_the_reason_for_a_difference() {
+    let (fate, runs) = (|_: &Job| None, AtomicUsize::new(0));
+    let runner = Runner {
+        claim: &Claim::new("package", "claim"),
+        executor: &System { fate, runs },
+        cores: 1,
+        log_filter: None,
+        listener: &|_| Ok(()),
+    };
+    let names_the_limit = |cause| {
+        let confirmed = confirm(&runner, &plan(1, 0), Some(0), &Failure::new(cause), "name");
+        format!("{:?}", confirmed.unwrap().unwrap_err()).contains("`cpu_limit`")
+    };
+    assert!(names_the_limit(Cause::EndlessLoop(AMPLE)));
+    assert!(!names_the_limit(Cause::Hang(AMPLE)));
 }

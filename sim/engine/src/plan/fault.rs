@@ -18,7 +18,7 @@ pub struct Fault {
     /// Which of those moments, if not the first. Without `after`, moments of every sort count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nth: Option<u64>,
-    /// Takes the place of `after` and `nth`.
+    /// Takes the place of `nth`, and of any `after` but the start of a sync.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rare: Option<Rare>,
     /// Takes the place of `once`, `after`, `nth` and `rare`.

@@ -41,13 +41,14 @@ pub fn fault_on<'a>(fault: &'a Fault, who: &'a dyn Display) -> impl Display + 'a
             None => {}
         }
         match (fault.after.map(moment), fault.nth) {
+            (moment, _) if fault.rare.is_some() => {
+                let what = moment.map_or("something".into(), |it| format!("a {it}"));
+                write!(f, ", just after {what} that is unusual for it")?;
+            }
             (Some(moment), Some(nth)) => write!(f, ", just after {nth} {moment}s")?,
             (Some(moment), None) => write!(f, ", just after a {moment}")?,
             (None, Some(nth)) => write!(f, ", just after its next {}", count(nth, "action"))?,
             (None, None) => {}
-        }
-        if fault.rare.is_some() {
-            f.write_str(", just after something that it seldom does")?;
         }
         if let Some(aim) = &fault.aim {
             let how_long = match aim.delay.0.is_zero() {
