@@ -8,9 +8,8 @@ use seedbed_kernel::peek;
 use crate::aside::on_side_heap;
 use crate::block::{FreeLists, HEADER};
 use crate::globals::{GLOBALS, unswapped};
-use crate::heap::{HEAPS, LARGE};
-use crate::state::ISOLATION;
-use crate::{footprint, reclaim};
+use crate::heap::{HEAPS, Heap, LARGE};
+use crate::reclaim;
 
 /// Until a process has taken this much fresh memory it shares the run's, which is warm.
 const SHARED_AT_FIRST: usize = 128 << 10;
@@ -22,8 +21,8 @@ unswapped! {
     static ARENAS: RefCell<Vec<&'static Arena>> = RefCell::new(Vec::new());
 }
 unswapped! {
-    /// That of the running thread's process.
-    static RUNNING: Cell<Option<&'static Arena>> = Cell::new(None);
+    /// That of the running thread, if it belongs to a process node.
+    static RUNNING: Cell<Option<&'static ProcessMemory>> = Cell::new(None);
 }
 
 pub(crate) struct Arena {
@@ -45,8 +44,18 @@ pub(crate) struct ProcessMemory {
 impl ProcessMemory {
     /// Call it when one of the process's threads is about to run, and [`leave`] afterwards.
     #[inline]
-    pub(crate) fn enter(&self) {
-        RUNNING.set(self.arena.get());
+    pub(crate) fn enter(&'static self) {
+        RUNNING.set(Some(self));
+    }
+
+    /// Where `fresh` more bytes are to come from, which may be the reason to open an arena.
+    fn arena_for(&self, fresh: usize) -> Option<&'static Arena> {
+        let taken = &self.taken_from_the_run;
+        taken.update(|bytes| bytes.saturating_add(fresh));
+        if self.arena.get().is_none() && taken.get() > SHARED_AT_FIRST {
+            self.arena.set(on_side_heap(open));
+        }
+        self.arena.get()
     }
 
     /// Call it once the process has ended.
@@ -72,26 +81,14 @@ fn is_in_the_program() -> bool {
 /// The arena that a block of the run's heap would now come from.
 #[inline(always)]
 pub(crate) fn current() -> Option<&'static Arena> {
-    RUNNING.get().filter(|_| is_in_the_program())
+    RUNNING.get()?.arena.get().filter(|_| is_in_the_program())
 }
 
-/// The same for a block of `size` fresh bytes, which may be the reason to open one.
+/// The same for a block of `size` fresh bytes.
 #[inline]
 pub(crate) fn for_fresh(size: usize) -> Option<&'static Arena> {
-    let is_of_a_thread = ISOLATION.get()?.running_thread().is_some();
-    (is_of_a_thread && is_in_the_program()).then(|| of_running_process(size))?
-}
-
-fn of_running_process(fresh: usize) -> Option<&'static Arena> {
-    let program = &ISOLATION.get()?.running_thread()?.program;
-    let memory = &program.memory;
-    let taken = &memory.taken_from_the_run;
-    taken.update(|bytes| bytes.saturating_add(fresh));
-    if memory.arena.get().is_none() && program.has_own_image() && taken.get() > SHARED_AT_FIRST {
-        memory.arena.set(on_side_heap(open));
-        memory.enter();
-    }
-    memory.arena.get()
+    let memory = RUNNING.get().filter(|_| is_in_the_program())?;
+    memory.arena_for(size)
 }
 
 /// `None` once the numbers are used up.
@@ -114,28 +111,28 @@ pub(crate) fn numbered(number: u16) -> &'static Arena {
 
 /// Notes that the running code has mapped `pages` for itself.
 pub(crate) fn note_mapping(pages: Range<usize>) {
-    if let Some(arena) = of_running_process(pages.len()) {
+    if let Some(arena) = RUNNING.get().and_then(|it| it.arena_for(pages.len())) {
         arena.add(pages);
     }
 }
 
 impl Arena {
-    /// Fresh zeros, which nothing has had before.
-    pub(crate) fn carve(&self, size: usize) -> usize {
+    /// Like [`Heap::carve`], on the run's heap.
+    pub(crate) fn carve(&self, size: usize, extend: fn(&Heap, usize)) -> usize {
         if size > CHUNK / 4 {
-            return self.take_from_heap(size);
+            return self.take_from_heap(size, extend);
         }
         let (mut next, mut end) = self.unused.get();
         if end - next < size {
-            next = self.take_from_heap(CHUNK);
+            next = self.take_from_heap(CHUNK, extend);
             end = next + CHUNK;
         }
         self.unused.set((next + size, end));
         next
     }
 
-    fn take_from_heap(&self, size: usize) -> usize {
-        let start = HEAPS[0].carve(size, footprint::extend);
+    fn take_from_heap(&self, size: usize, extend: fn(&Heap, usize)) -> usize {
+        let start = HEAPS[0].carve(size, extend);
         self.add(start - HEADER..start + size - HEADER);
         start
     }

@@ -132,7 +132,9 @@ impl Future for Coroutine {
         state.swap_in(&thread.program);
         crate::switch::before_turn();
         thread.is_running.set(true);
-        thread.program.memory.enter();
+        if thread.program.has_own_image() {
+            thread.program.memory.enter();
+        }
         // SAFETY: the thread is suspended in `switch`, or has the frame that `clone` built.
         unsafe { switch(thread.other_stack.as_ptr()) };
         arena::leave();

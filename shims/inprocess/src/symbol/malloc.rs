@@ -65,7 +65,7 @@ fn allocate(heap: &Heap, size: usize, align: usize, zeroed: bool) -> *mut c_void
 #[inline(never)]
 fn carve(heap: &Heap, size: usize) -> (usize, u16) {
     match heap.is_the_runs().then(|| arena::for_fresh(size)).flatten() {
-        Some(arena) => (arena.carve(size), arena.number),
+        Some(arena) => (arena.carve(size, footprint::extend), arena.number),
         None => (heap.carve(size, footprint::extend), 0),
     }
 }
