@@ -10,7 +10,9 @@ use seedbed_engine::executor::{Executor, Result};
 use seedbed_engine::failure::{Cause, Failure};
 use seedbed_engine::job::Job;
 use seedbed_engine::minimize::minimize;
-use seedbed_engine::plan::{Fault, Kind, Operation, Phase, Plan, Target, TimedFault};
+use seedbed_engine::plan::{
+    Fault, Kind, Operation, Phase, Plan, Switch, SwitchPoint, Target, TimedFault,
+};
 use seedbed_engine::result::RunResult;
 use seedbed_engine::runner::{Progress, Runner};
 use serde_json::value::to_raw_value;
@@ -202,4 +204,30 @@ fn a_step_that_only_once_outlasts_the_cpu_limit_is_given_as_the_reason_for_a_dif
     };
     assert!(names_the_limit(Cause::EndlessLoop(AMPLE)));
     assert!(!names_the_limit(Cause::Hang(AMPLE)));
+}
+
+#[test]
+fn holds_that_matter_only_by_their_sum_become_one() {
+    let hold = |nth| Switch {
+        node: "server".into(),
+        point: SwitchPoint::Call,
+        nth,
+        from: Duration::ZERO,
+        phase: None,
+        lasting: Duration::from_millis(4),
+    };
+    let switches = Vec::from_iter((1..=3).map(hold));
+    let fate = |job: &Job| {
+        let held: Duration = job.plan.switches.iter().map(|it| it.lasting).sum();
+        (held.as_millis() >= 12).then(|| Cause::violation("lost", "it is"))
+    };
+    let (smallest, _) = minimized(
+        Plan {
+            switches,
+            ..plan(1, 0)
+        },
+        1,
+        fate,
+    );
+    assert_eq!(smallest.switches.len(), 1);
 }

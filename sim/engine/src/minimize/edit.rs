@@ -188,6 +188,20 @@ fn unwaited(
     })
 }
 
+/// Has one hold of a node last as long as it and the next did, in the place of either.
+pub(super) fn joined_holds(run: &RunResult) -> Vec<Plan> {
+    let switches = &run.drawn.switches;
+    let join = |(kept, gone): (usize, usize)| {
+        edited(&run.drawn, |plan| {
+            plan.switches[kept].lasting += switches[gone].lasting;
+            plan.switches.remove(gone);
+        })
+    };
+    let seconds = (1..switches.len()).filter(|it| switches[it - 1].node == switches[*it].node);
+    let pairs = seconds.flat_map(|it| [(it - 1, it), (it, it - 1)]);
+    pairs.map(join).collect()
+}
+
 /// Hands one client's operations to a client with a lower number.
 pub(super) fn fewer_clients(run: &RunResult) -> Vec<Plan> {
     let clients = std::collections::BTreeSet::from_iter(

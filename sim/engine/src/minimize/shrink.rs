@@ -83,6 +83,7 @@ impl Minimizer<'_> {
             edit::no_liveness,
             edit::one_plain_moment,
             edit::plainer_faults,
+            edit::joined_holds,
             edit::fewer_clients,
             edit::shorter_pauses,
         ] {
