@@ -20,7 +20,7 @@ export function run(line, expected = 1) {
 }
 
 /** Gives the path of the page. Each sweep is made once. @type {(claims: string, seeds?: string, status?: number) => string} */
-export function sweep(claims, seeds = "0..20", status = 1) {
+export function sweep(claims, seeds = "0..40", status = 1) {
   const folder = claims.replaceAll(" ", "-");
   if (!existsSync(folder)) run(`sweep ${claims} --binaries bundle --seeds ${seeds} --out ${folder}`, status);
   return `${folder}/report.html`;
