@@ -71,7 +71,8 @@ impl Search {
             kill_orphans()?;
         }
         while nix::sys::wait::wait().is_ok() {}
-        ensure!(has_finished || is_cut_short, "see {}", path.display());
+        let has_run = has_finished && search.runs > 0;
+        ensure!(has_run || is_cut_short, "see {}", path.display());
         search.cpu_seconds = cpu_seconds_of_children()? - before;
         Ok(search)
     }
