@@ -42,7 +42,7 @@ const GROWTHS: [(&str, [&str; 2]); 5] = [
     ("ten-times-the-file", ["disk", "disk-200000"]),
     ("ten-times-the-time", ["idle", "idle-10-days"]),
 ];
-/// Memory must not grow from the first piece of work to the second.
+/// For the most memory that is resident. The second piece of work is ten times the first.
 const PEAKS: [[&str; 2]; 2] = [
     ["overwrites", "overwrites-1000000"],
     ["restarts", "restarts-1000"],

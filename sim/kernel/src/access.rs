@@ -125,7 +125,7 @@ impl KernelRef {
 /// `call` may run code from outside this crate only while it has the kernel borrowed, or through
 /// [`Shared::wake_due`].
 #[inline(always)]
-#[expect(unsafe_code, reason = "counting each use was a tenth of a system call")]
+#[expect(unsafe_code, reason = "counting each use of it is slow")]
 pub(crate) fn shared<R>(call: impl FnOnce(&Shared) -> R) -> Option<R> {
     let current = CURRENT.get();
     if current as usize == 0 {

@@ -1,4 +1,4 @@
-//! Work whose memory must not grow with how long it goes on.
+//! Work that could make memory grow with how long it goes on.
 
 use std::hint::black_box;
 use std::os::unix::fs::FileExt;
