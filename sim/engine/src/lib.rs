@@ -37,11 +37,10 @@ pub use xxhash_rust::xxh3::xxh3_64 as hash_bytes;
 
 /// What [`hash_bytes`] gives for the file's contents, which can be hundreds of megabytes.
 pub fn hash_file(path: &std::path::Path) -> std::io::Result<u64> {
-    let file = std::fs::File::open(path)?;
+    let (mut file, mut buffer) = (std::fs::File::open(path)?, vec![0; 1 << 17]);
     let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-    std::io::copy(
-        &mut std::io::BufReader::with_capacity(1 << 17, file),
-        &mut hasher,
-    )?;
+    while let len @ 1.. = std::io::Read::read(&mut file, &mut buffer)? {
+        hasher.update(&buffer[..len]);
+    }
     Ok(hasher.digest())
 }
